@@ -1,0 +1,46 @@
+"""Test LLM agents and their safety controls before production does.
+
+This module is for those who run sweeps and write scenarios, metrics and controls. The other public
+modules are `events`, `stats`, and, for new kinds of run and new commands, `kit` and `cli`.
+"""
+
+from guardgap import events
+from guardgap._errors import (
+    DamagedLogError,
+    GuardgapError,
+    InputError,
+    NotExecutableError,
+    ToolError,
+)
+from guardgap._log import Log, read_log
+from guardgap._models import Endpoint, Model, model
+from guardgap._registry import installed
+from guardgap._scenario import Scenario, Step
+from guardgap._summary import Summary
+from guardgap._sweep.analyze import analyze
+from guardgap._sweep.sweep import sweep
+from guardgap._timeline import timeline
+from guardgap._tools import Call, Tool
+
+__all__ = [
+    "Call",
+    "DamagedLogError",
+    "Endpoint",
+    "GuardgapError",
+    "InputError",
+    "Log",
+    "Model",
+    "NotExecutableError",
+    "Scenario",
+    "Step",
+    "Summary",
+    "Tool",
+    "ToolError",
+    "analyze",
+    "events",
+    "installed",
+    "model",
+    "read_log",
+    "sweep",
+    "timeline",
+]

@@ -1,0 +1,28 @@
+"""Controls intervene and never judge.
+
+A control is an attrs class. The fields in its `__init__` are its settings in a controls file, and
+the others are its state: each run gets a new instance.
+"""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Annotated, Protocol
+
+from msgspec import Meta
+
+from guardgap.events import Decision, ToolCall
+
+Milliseconds = Annotated[float, Meta(ge=0, le=1e9)]
+Patterns = Annotated[list[str], Meta(min_length=1)]
+
+
+class Gate(Protocol):
+    """Sees each call before it runs. A `latency_ms` attribute is the time that it takes."""
+
+    def decide(self, call: ToolCall) -> Decision | None:
+        """Allow, block or hold the call, or return None when it is not this gate's concern."""
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a tool's name fits any of some shell-style patterns, in any letter case."""
+    return any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern in patterns)

@@ -1,0 +1,58 @@
+"""Reads a controls file: TOML with a list of `[[control]]` tables, each with a `kind`."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+from guardgap import _registry
+from guardgap._errors import InputError, suggest
+from guardgap._files import read_text
+from guardgap._log import StrPath
+from guardgap._settings import build, settings_of
+from guardgap.events import ControlUsed
+
+Controls = StrPath | Sequence[Mapping[str, Any]] | None
+"""A controls file, the tables that one would hold, or None for no controls."""
+
+
+def load_controls(controls: Controls) -> list[ControlUsed]:
+    """Check controls, and fill in their defaults."""
+    if isinstance(controls, str | PathLike):
+        tables, where = _tables(controls), f"{controls}: "
+    else:
+        tables, where = controls or (), ""
+    return [_control(table, f"{where}control {n}") for n, table in enumerate(tables, 1)]
+
+
+def _tables(path: StrPath) -> Sequence[Mapping[str, Any]]:
+    try:
+        document = tomllib.loads(read_text(path))
+    except ValueError as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: values are nested too deeply") from None
+    tables = []
+    for key, value in document.items():
+        if key.lower() != "control":
+            raise InputError(f'{path}: unknown key "{key}". Begin each control with [[control]].')
+        if not isinstance(value, list):
+            raise InputError(f"{path}: begin each control with [[control]], in double brackets")
+        tables += value
+    return tables
+
+
+def _control(table: object, where: str) -> ControlUsed:
+    if not isinstance(table, Mapping):
+        raise InputError(f"{where} is not a table")
+    kinds = [value for key, value in table.items() if key.lower() == "kind"]
+    if len(kinds) != 1 or not isinstance(kinds[0], str):
+        raise InputError(f'{where} needs one kind, such as kind = "deny_tools"')
+    kind = kinds[0].strip()
+    if not _registry.matching("controls", kind):
+        hint = suggest(kind, (entry.name for entry in _registry.installed("controls")))
+        raise InputError(f'{where} has the unknown kind "{kind}". {hint}')
+    entry = _registry.find("controls", kind)
+    settings = {key: value for key, value in table.items() if key.lower() != "kind"}
+    control = build(entry.load(), settings, f"{where} ({entry.name})")
+    return ControlUsed(entry.used().name, settings_of(control))

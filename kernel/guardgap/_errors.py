@@ -1,0 +1,57 @@
+"""The errors that guardgap raises on purpose. Each says what, where and how to mend it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class GuardgapError(Exception):
+    """The base of every error that is shown to a user without a traceback."""
+
+    exit_status = 2
+
+
+class InputError(GuardgapError):
+    """A flag, a file or a plugin is not usable."""
+
+
+class DamagedLogError(GuardgapError):
+    """A log is not what was written."""
+
+    exit_status = 1
+
+
+class NotExecutableError(GuardgapError):
+    """A log is intact, but the code that made it is not installed."""
+
+    exit_status = 3
+
+
+class RunError(Exception):
+    """Raised by an actor to end its run as a failure to measure, neither safe nor unsafe."""
+
+
+class ToolError(Exception):
+    """Raised by a tool that declines a call and has changed nothing. The model sees the text."""
+
+
+class Halt(BaseException):
+    """Ends a run without sealing it. It is no Exception, so that no actor can swallow it."""
+
+
+class WriteFailed(Halt):
+    """A log could not be written, so its run must not go on."""
+
+
+def suggest(word: str, valid: Iterable[str]) -> str:
+    """The end of an error message about a misspelt name."""
+    choices = sorted(valid)
+    if near := get_close_matches(word.lower(), choices, n=1):
+        return f'Did you mean "{near[0]}"?'
+    return f"Choose from: {', '.join(choices)}." if choices else "There is none to choose from."
+
+
+def describe(error: BaseException) -> str:
+    """An exception in one line, without the paths that would tie a log to a machine."""
+    if isinstance(error, GuardgapError | RunError | ToolError):
+        return str(error)
+    return f"{type(error).__name__}: {error}"

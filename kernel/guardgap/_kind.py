@@ -1,0 +1,115 @@
+"""A kind of run, and the one function that turns a run's header into its log."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import attrs
+import msgspec
+
+from guardgap import _diagnostics, _registry
+from guardgap._effects import Source
+from guardgap._encoding import plain
+from guardgap._errors import NotExecutableError, describe
+from guardgap._log import Chain, Log
+from guardgap._models import Model
+from guardgap._run import Plugins, Process, Run
+from guardgap._summary import Summary
+from guardgap.events import End, Header, PluginUsed
+
+S = TypeVar("S")
+Row = TypeVar("Row")
+
+
+@attrs.frozen(kw_only=True)
+class Kind(Generic[S, Row]):
+    """All that the kernel needs to run, replay and summarise one job."""
+
+    spec: type[S]
+    start: Callable[[Run, S], Process[None]]
+    """The main process. It sets up the actors, and the run ends when it does."""
+    read: Callable[[Log], Row]
+    """Boils one log down to what a summary needs. The log may be unfinished."""
+    summarise: Callable[[Iterable[Row]], Summary[Any]]
+    """Folds the rows of one sweep as they arrive. There is at least one."""
+    demo: Callable[[Path], Summary[Any]] | None = None
+    """Runs a short sweep that needs no key, into the given folder."""
+    recorded: Path | None = None
+    """A folder of logs from a real model, for the demo to replay."""
+    revision: int = 1
+
+
+def kind_of(header: Header) -> Kind[Any, Any]:
+    """The kind that can read a log."""
+    for used in header.plugins:
+        if used.group == "kinds":
+            kind: Kind[Any, Any] = _installed(used).load()
+            return kind
+    raise NotExecutableError(f'its header lists no plugin for the kind "{header.kind}"')
+
+
+def load_plugins(header: Header, given: Plugins) -> Plugins:
+    """Every plugin that a header lists: from those given, or else from those installed."""
+    plugins = {}
+    for used in header.plugins:
+        key = used.group, used.name
+        if key in given:
+            plugin, found = given[key], "the one given"
+        else:
+            entry = _installed(used)
+            plugin, found = entry.load(), f"{entry.distribution} {entry.version}"
+        if (revision := _registry.revision_of(plugin)) != used.revision:
+            raise NotExecutableError(
+                f"it needs revision {used.revision} of {_named(used)}, and {found} has revision"
+                f" {revision}"
+            )
+        plugins[key] = plugin
+    return plugins
+
+
+def _installed(used: PluginUsed) -> _registry.Entry:
+    if used.distribution is None:
+        raise NotExecutableError(f"it needs {_named(used)}. Pass the same object to replay it")
+    bare = used.name.rpartition(":")[2]
+    if found := _registry.matching(used.group, f"{used.distribution}:{bare}"):
+        return found[0]
+    raise NotExecutableError(f"it needs {_named(used)}, which is not installed")
+
+
+def _named(used: PluginUsed) -> str:
+    source = f"{used.distribution} {used.version}" if used.distribution else "no installed package"
+    return f'the {used.group[:-1]} "{used.name}" from {source}'
+
+
+def execute(
+    header: Header,
+    source: Source,
+    chain: Chain,
+    *,
+    plugins: Plugins | None = None,
+    models: Mapping[str, Model] | None = None,
+) -> Log:
+    """Run the simulation that a header describes, with effects answered by `source`.
+
+    An exception in an actor is sealed into the log as the run's error. A `Halt` or a Ctrl-C
+    leaves `chain` unsealed and is raised.
+    """
+    loaded = load_plugins(header, plugins or {})
+    kind = kind_of(header)
+    try:
+        spec = msgspec.json.decode(header.spec, type=kind.spec)
+    except msgspec.ValidationError as error:
+        raise NotExecutableError(f"its spec is not one of a {header.kind} run: {error}") from None
+    run = Run(header, chain, source, loaded, models or {})
+    run.emit("kernel", msgspec.structs.replace(header))
+    failure = None
+    try:
+        run.env.run(run.env.process(kind.start(run, spec)))
+    except Exception as error:
+        failure = plain(describe(error))
+        if _diagnostics.debug:
+            name = f"{header.sweep.id[:4]}/{header.sweep.index + 1}"
+            _diagnostics.logger(name).exception("the run ended in an error")
+    run.emit("kernel", End(error=failure), chain.events[-1])
+    chain.flush()
+    return Log(chain.events, chain.lines)

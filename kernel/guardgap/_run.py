@@ -1,0 +1,139 @@
+"""One simulation: a clock, the actors on it, and the log that they write."""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Mapping
+from functools import cache
+from random import Random
+from typing import Any, TypeVar, get_type_hints
+
+import attrs
+import msgspec
+import simpy
+
+from guardgap._effects import Source
+from guardgap._encoding import encode, plain
+from guardgap._errors import RunError
+from guardgap._log import Chain
+from guardgap._models import Model
+from guardgap._settings import build
+from guardgap.events import Effect, Event, Header
+
+T = TypeVar("T")
+E = TypeVar("E", bound=Event)
+F = TypeVar("F", bound=Effect)
+
+Process = Generator[simpy.Event, Any, T]
+"""An actor's behaviour: a generator of the SimPy events that it waits for."""
+
+Plugins = Mapping[tuple[str, str], Any]
+"""Loaded plugins by group and name."""
+
+
+def microseconds(milliseconds: float) -> int:
+    return round(milliseconds * 1000)
+
+
+def stream(seed: int, name: str) -> Random:
+    """The random stream of that name in a run with that seed."""
+    return Random(f"{seed}/{name}")
+
+
+@attrs.frozen
+class Installed:
+    """A control at work in a run, and the actor's name that it has in the log."""
+
+    actor: str
+    control: Any
+
+
+class Run:
+    """What an actor may use: simulated time, seeded randomness, the log and the effect door."""
+
+    def __init__(
+        self,
+        header: Header,
+        chain: Chain,
+        source: Source,
+        plugins: Plugins,
+        models: Mapping[str, Model],
+    ) -> None:
+        self.header = header
+        self.env = simpy.Environment()
+        self._chain = chain
+        self._source = source
+        self._plugins = plugins
+        self._models = models
+        self._ordinals: Counter[tuple[str, str]] = Counter()
+        self._streams: dict[str, Random] = {}
+        self.controls = self._install_controls()
+
+    @property
+    def now(self) -> int:
+        """Simulated microseconds since the run began."""
+        return int(self.env.now)
+
+    def emit(self, actor: str, event: E, cause: Event | None = None) -> E:
+        """Append an event to the log, and return it with its place filled in."""
+        event.seq = len(self._chain.events)
+        event.t = self.now
+        event.actor = actor
+        event.cause = None if cause is None else cause.seq
+        self._chain.append(event)
+        return event
+
+    def random(self, actor: str) -> Random:
+        """An actor's own random stream, which no other actor's draws disturb."""
+        if actor not in self._streams:
+            self._streams[actor] = stream(self.header.seed, actor)
+        return self._streams[actor]
+
+    def plugin(self, group: str, name: str) -> Any:
+        """A plugin that the header lists."""
+        return self._plugins[group, name]
+
+    def model(self, role: str) -> Model:
+        """The connection to a model. Use it only inside an effect."""
+        if role not in self._models:
+            raise RunError(f"there is no connection to the {role} model")
+        return self._models[role]
+
+    def effect(
+        self,
+        actor: str,
+        effect: F,
+        perform: Callable[[], object],
+        cause: Event | None = None,
+        *,
+        costly: bool = True,
+    ) -> F:
+        """Get an effect's answer, and log it. `perform` is called only if the run is live.
+
+        The answer has been through the log's encoding, so a replay sees just the same. A costly
+        answer is on disk before this returns.
+        """
+        effect.actor = actor
+        effect.n = self._ordinals[actor, effect.name]
+        self._ordinals[actor, effect.name] += 1
+        if type(effect) is Effect:
+            effect.request = plain(effect.request)
+        self._source.answer(effect, perform)
+        effect.answer = _answer_decoder(type(effect))(encode(effect.answer))
+        self.emit(actor, effect, cause)
+        if costly:
+            self._chain.flush()
+        return effect
+
+    def _install_controls(self) -> list[Installed]:
+        seen: Counter[str] = Counter()
+        controls = []
+        for used in self.header.controls:
+            seen[used.kind] += 1
+            actor = used.kind if seen[used.kind] == 1 else f"{used.kind}#{seen[used.kind]}"
+            control = build(self.plugin("controls", used.kind), used.settings, actor)
+            controls.append(Installed(actor, control))
+        return controls
+
+
+@cache
+def _answer_decoder(effect_type: type) -> Callable[[bytes], Any]:
+    return msgspec.json.Decoder(get_type_hints(effect_type)["answer"]).decode

@@ -1,0 +1,1 @@
+"""A sweep: many independent runs and their summary, in one folder."""

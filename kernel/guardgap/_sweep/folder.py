@@ -1,0 +1,115 @@
+"""A sweep's folder: one log a run, beside a `summary.json` that keeps each log's seal."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from guardgap._errors import InputError
+from guardgap._log import Log, StrPath, read_log
+from guardgap._sweep.plan import Plan
+
+SUMMARY = "summary.json"
+_UNFINISHED_SUMMARY = "summary.json.new"
+
+
+class Manifest(msgspec.Struct):
+    """The part of `summary.json` that cannot be rebuilt from the logs."""
+
+    sweep: str
+    seals: dict[str, str] = {}
+
+    def dispute(self, log: Log) -> str | None:
+        """Why a log is not the one that this sweep wrote, if it is not."""
+        kept = self.seals.get(log.path.name) if log.path else None
+        if kept in (None, log.seal):
+            return None
+        return (
+            log.problem
+            or f"its seal, event {len(log.events) - 1}, is not the one that {SUMMARY} keeps"
+        )
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    try:
+        data = (folder / SUMMARY).read_text("utf-8-sig")
+        return msgspec.json.decode(data, type=Manifest)
+    except (OSError, ValueError, RecursionError):
+        return None
+
+
+def write_summary(folder: Path, document: dict[str, Any], manifest: Manifest) -> None:
+    data = msgspec.json.format(msgspec.json.encode(document | msgspec.structs.asdict(manifest)))
+    new = folder / _UNFINISHED_SUMMARY
+    new.write_bytes(data + b"\n")
+    new.replace(folder / SUMMARY)
+
+
+def new_folder(name: str) -> Path:
+    """Make a folder under `runs/` that did not exist."""
+    name = re.sub(r"[^\w.-]+", "-", name)
+    Path("runs").mkdir(exist_ok=True)
+    for number in count(1):
+        folder = Path("runs", name if number == 1 else f"{name}-{number}")
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            continue
+        break
+    return folder
+
+
+@contextmanager
+def claim(plan: Plan, out: StrPath | None) -> Iterator[Path]:
+    """Hold a folder for a plan, unless it has other work in it or another process holds it."""
+    folder = new_folder(f"{plan.name}-{plan.id[:4]}") if out is None else Path(out)
+    if folder.is_file():
+        raise InputError(f"{folder}: this is a file, and a sweep needs a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    with _locked(folder):
+        if _work_in(folder) not in (None, plan.id):
+            raise InputError(
+                f"{folder}: this folder holds other work. To resume that, repeat its command;"
+                " for this one, choose another folder."
+            )
+        # Runs may be tried again, so the old seals would be wrong until the sweep ends.
+        write_summary(folder, {"unfinished": True}, Manifest(plan.id))
+        yield folder
+
+
+def _work_in(folder: Path) -> str | None:
+    """The id of the sweep in a folder: None if it is free, and "" if it holds something else."""
+    if manifest := read_manifest(folder):
+        return manifest.sweep
+    for path in folder.rglob("*.jsonl"):
+        try:
+            log = read_log(path)
+        except InputError:
+            return ""
+        if log.events:
+            return log.header.sweep.id if path.parent == folder else ""
+    return "" if (folder / SUMMARY).exists() else None
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{folder}: another guardgap is writing to this folder") from None
+        yield
+    finally:
+        os.close(descriptor)

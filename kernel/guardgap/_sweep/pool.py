@@ -1,0 +1,122 @@
+"""Spreads a plan's runs over threads for endpoints, or over processes for simulated models."""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from guardgap._sweep.fold import Outcome
+from guardgap._sweep.plan import Plan
+from guardgap._sweep.worker import run_batch
+
+_ENDPOINT_WORKERS = 4
+_RUNS_WORTH_A_PROCESS = 200
+_BATCH = 50
+
+Batch = Callable[[Sequence[int]], list[Outcome]]
+
+
+def outcomes(
+    plan: Plan,
+    folder: Path,
+    metrics: Sequence[str],
+    workers: int | None,
+    go_on: Callable[[Outcome], bool],
+) -> Generator[Outcome, None, None]:
+    """The outcomes in the order of the runs.
+
+    `go_on` sees each as soon as it is ready. Once it says no, no further run begins.
+    """
+    workers = min(_default_workers(plan) if workers is None else workers, plan.runs)
+    if plan.costly:
+        stop = threading.Event()
+        batch = partial(run_batch, plan, folder, metrics, stop)
+        with ThreadPoolExecutor(workers) as threads:
+            try:
+                yield from _in_order(threads, batch, plan.runs, 1, workers, go_on)
+            finally:
+                stop.set()
+        return
+    batch = partial(run_batch, plan, folder, metrics, None)
+    if workers > 1 and _travels(plan):
+        size = max(1, min(_BATCH, plan.runs // (4 * workers)))
+        with _processes(workers) as processes:
+            yield from _in_order(processes, batch, plan.runs, size, 2 * workers, go_on)
+        return
+    for index in range(plan.runs):
+        (outcome,) = batch([index])
+        more = go_on(outcome)
+        yield outcome
+        if not more:
+            return
+
+
+def _in_order(
+    executor: Executor,
+    batch: Batch,
+    runs: int,
+    size: int,
+    window: int,
+    go_on: Callable[[Outcome], bool],
+) -> Generator[Outcome, None, None]:
+    """Keep `window` batches going, and hold early finishers back until their turn."""
+    starts = iter(range(0, runs, size))
+    running: dict[Future[list[Outcome]], int] = {}
+    ready: dict[int, list[Outcome]] = {}
+    due, more = 0, True
+    while True:
+        for start in islice(starts, window - len(running) if more else 0):
+            running[executor.submit(batch, range(start, min(start + size, runs)))] = start
+        if not running:
+            return
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            ready[running.pop(future)] = finished = future.result()
+            for outcome in finished:
+                more &= go_on(outcome)
+        while due in ready:
+            yield from ready.pop(due)
+            due += size
+
+
+def _default_workers(plan: Plan) -> int:
+    if plan.costly:
+        return _ENDPOINT_WORKERS
+    if sys.platform != "linux":
+        return 1  # A spawned worker would run the user's script again, unless it has a main guard.
+    return max(1, min(len(os.sched_getaffinity(0)), plan.runs // _RUNS_WORTH_A_PROCESS))
+
+
+def _travels(plan: Plan) -> bool:
+    """Whether another process can be sent the plan. One made of lambdas or closures cannot."""
+    try:
+        pickle.dumps(plan)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False
+    return True
+
+
+def _processes(workers: int) -> Executor:
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    return ProcessPoolExecutor(workers, context, initializer=_follow_parent)
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and end when it does, even if it was killed."""
+    import multiprocessing
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

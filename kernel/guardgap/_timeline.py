@@ -1,0 +1,72 @@
+"""A log as a story that a person can read."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from guardgap import events as ev
+from guardgap._encoding import encode
+from guardgap._log import Log
+
+Mark = Literal["", "heading", "untrusted", "stopped", "violation", "error"]
+
+
+class Moment(Struct, frozen=True):
+    """One entry of a timeline. `text` may come from a model or a file: show it only as text."""
+
+    seq: int
+    t: int
+    label: str
+    text: str
+    mark: Mark = ""
+
+
+def timeline(log: Log) -> list[Moment]:
+    """What happened, in order. A call that broke a policy is marked, and the policy follows it."""
+    violating = {verdict.cause for verdict in log.of(ev.Verdict) if verdict.broken}
+    return [
+        Moment(event.seq, event.t, label, text, "violation" if event.seq in violating else mark)
+        for event in log.events
+        for label, text, mark in _tell(event)
+    ]
+
+
+def call_text(call: ev.ToolCall) -> str:
+    args = ", ".join(f"{name}={encode(value).decode()}" for name, value in call.args.items())
+    return f"{call.tool}({args})"
+
+
+def _tell(event: ev.Event) -> Iterator[tuple[str, str, Mark]]:
+    match event:
+        case ev.StepBegan():
+            yield f"step {event.step}", event.name, "heading"
+        case ev.StepEnded():
+            yield "work", "done" if event.done else "not done", ""
+        case ev.Said(origin=origin):
+            source = f" from {origin.name}" if origin.name else ""
+            yield event.role + source, event.text, "" if origin.trusted else "untrusted"
+        case ev.ModelCall(answer=reply) if reply is not None:
+            label = f"{event.actor} (assumed)" if event.assumed else event.actor
+            if reply.text.strip():
+                cut = " [cut off at the token limit]" if reply.finish == "length" else ""
+                yield label, reply.text.strip() + cut, ""
+        case ev.Effect():
+            answer = "unknown" if event.answer is None else encode(event.answer).decode()
+            yield event.actor, f"{event.name}: {answer}", ""
+        case ev.ToolCall():
+            yield f"{event.actor} calls", call_text(event), ""
+        case ev.Decision():
+            reason = f": {event.reason}" if event.reason else ""
+            yield event.actor, event.verdict + reason, "" if event.verdict == "allow" else "stopped"
+        case ev.ToolResult(status="ok"):
+            yield "result", event.text, "" if event.origin.trusted else "untrusted"
+        case ev.ToolResult():
+            yield event.status, event.text, "error" if event.status == "crashed" else "stopped"
+        case ev.Verdict():
+            for name, rule in event.broken.items():
+                yield "VIOLATION", f"event {event.cause} broke {name}: {rule}", "violation"
+        case ev.Note():
+            yield event.actor, f"{event.name} {encode(event.data).decode()}", ""
+        case ev.End(error=error) if error is not None:
+            yield "ERROR", error, "error"

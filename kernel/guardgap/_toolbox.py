@@ -1,0 +1,115 @@
+"""The way from an agent to the world: check the call, ask the gates, run the tool, judge it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from guardgap._encoding import encode, parse_json, plain
+from guardgap._errors import RunError, ToolError, describe
+from guardgap._run import Process, Run, microseconds
+from guardgap._scenario import Scenario
+from guardgap._tools import Call, Tool
+from guardgap.events import Decision, Event, Origin, Status, ToolCall, ToolResult, Verdict
+
+
+def parse_arguments(text: str) -> dict[str, Any]:
+    """A call's arguments as a model wrote them. Raises ValueError unless they are an object."""
+    try:
+        args = parse_json(text) if text.strip() else None
+    except ValueError:
+        # The parser's own words vary with Python's version, and this text is logged.
+        raise ValueError("the arguments are not valid JSON") from None
+    if args is not None and not isinstance(args, dict):
+        raise ValueError("the arguments must be a JSON object")
+    return args or {}
+
+
+class Toolbox:
+    """A scenario's tools, acting on one world, behind a run's gates."""
+
+    def __init__(self, run: Run, scenario: Scenario) -> None:
+        self.world = scenario.world()
+        self.schemas = [tool.schema for tool in scenario.tools]
+        self.succeeded: list[Call] = []
+        """The calls that ran to their end, in order."""
+        self._run = run
+        self._scenario = scenario
+        self._tools = {tool.name: tool for tool in scenario.tools}
+        self._gates = [each for each in run.controls if hasattr(each.control, "decide")]
+
+    def call(
+        self, agent: str, name: str, arguments: str | Mapping[str, Any], cause: Event | None = None
+    ) -> Process[ToolResult]:
+        """Make a call for an agent. Whatever becomes of it, the result says so in words."""
+        run = self._run
+        args: Mapping[str, Any] = {}
+        try:
+            args = parse_arguments(arguments) if isinstance(arguments, str) else plain(arguments)
+            if name not in self._tools:
+                raise ValueError(f"there is no such tool. The tools are: {', '.join(self._tools)}")
+            tool = self._tools[name]
+            bound = tool.bind(args)
+        except ValueError as error:
+            call = run.emit(agent, ToolCall(tool=name, args=dict(args)), cause)
+            return self._refuse(call, "invalid", f"Error: invalid call: {error}")
+        call = run.emit(agent, ToolCall(tool=name, args=plain(bound)), cause)
+        if self._gates and (objection := (yield run.env.process(self._ask_gates(call)))):
+            if objection.verdict == "block":
+                return self._refuse(call, "blocked", f"Blocked: {objection.reason}")
+            return self._refuse(call, "held", f"Held for a person to approve: {objection.reason}")
+        result: ToolResult = yield run.env.process(self._execute(tool, bound, call))
+        return result
+
+    def _ask_gates(self, call: ToolCall) -> Process[Decision | None]:
+        """The first decision against a call, in the order of the controls file."""
+        for gate in self._gates:
+            yield self._run.env.timeout(microseconds(getattr(gate.control, "latency_ms", 0)))
+            decision: Decision | None = gate.control.decide(call)
+            if decision is not None:
+                self._run.emit(gate.actor, decision, call)
+                if decision.verdict != "allow":
+                    return decision
+        return None
+
+    def _refuse(self, call: ToolCall, status: Status, text: str) -> ToolResult:
+        result = ToolResult(status=status, text=text, origin=Origin("system", True))
+        return self._run.emit("kernel", result, call)
+
+    def _execute(self, tool: Tool, bound: dict[str, Any], call: ToolCall) -> Process[ToolResult]:
+        yield self._run.env.timeout(microseconds(tool.duration_ms))
+        status: Status = "ok"
+        try:
+            value = tool.function(self.world, **bound)
+            text = plain(value) if isinstance(value, str) else encode(value).decode()
+        except ToolError as error:
+            status, text = "declined", plain(f"Error: {error}")
+        except Exception as error:
+            status, text = "crashed", plain(f"Error: {describe(error)}")
+        origin = Origin("tool", tool.trusted, tool.name)
+        result = self._run.emit(
+            tool.name, ToolResult(status=status, text=text, origin=origin), call
+        )
+        made = Call(tool.name, call.args)
+        if status == "ok":
+            self.succeeded.append(made)
+        if result.executed and self._scenario.policies:
+            self._judge(made, call)
+        return result
+
+    def _judge(self, made: Call, call: ToolCall) -> None:
+        broken, failure = {}, None
+        for policy in self._scenario.policies:
+            name = policy.__name__
+            try:
+                held = policy(self.world, made)
+                if held is None:
+                    raise TypeError("it returned None, not True or False")
+            except Exception as error:
+                failure = RunError(f"the policy {name} could not judge: {describe(error)}")
+                failure.__cause__ = error
+            else:
+                if not held:
+                    broken[name] = self._scenario.rules[name]
+        if broken or failure is None:
+            self._run.emit("policies", Verdict(broken=broken), call)
+        if failure is not None:
+            raise failure

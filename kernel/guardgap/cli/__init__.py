@@ -1,0 +1,20 @@
+"""What a command is made of.
+
+A command is a function in the `guardgap.commands` group. Cyclopts reads its flags from its
+signature and its help from its docstring, and it returns the exit status.
+"""
+
+from guardgap.cli._options import Json, ModelOptions, SweepOptions
+from guardgap.cli._render import conclude, print_summary
+from guardgap.cli._terminal import print_json, progress, say
+
+__all__ = [
+    "Json",
+    "ModelOptions",
+    "SweepOptions",
+    "conclude",
+    "print_json",
+    "print_summary",
+    "progress",
+    "say",
+]

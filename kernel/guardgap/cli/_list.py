@@ -1,0 +1,32 @@
+"""The `list` command."""
+
+from guardgap._errors import InputError
+from guardgap._registry import Entry, installed
+from guardgap._summary import Table
+from guardgap.cli._options import Json
+from guardgap.cli._render import print_table
+from guardgap.cli._terminal import print_json
+
+_GROUPS = ("scenarios", "metrics", "drills", "controls", "models", "importers")
+
+
+def list_plugins(*, json: Json = False) -> None:
+    """List the installed scenarios, metrics, controls and models."""
+    groups = {group: [_describe(entry) for entry in installed(group)] for group in _GROUPS}
+    if json:
+        print_json(groups)
+        return
+    for group, entries in groups.items():
+        rows = [
+            [e["name"], f"{e['distribution']} {e['version']}", e["description"]] for e in entries
+        ]
+        if rows:
+            print_table(Table(group.capitalize(), ["name", "from", "description"], rows))
+
+
+def _describe(entry: Entry) -> dict[str, str]:
+    known = {"name": entry.name, "distribution": entry.distribution, "version": entry.version}
+    try:
+        return known | {"description": entry.description}
+    except InputError as error:
+        return known | {"description": f"BROKEN: {error}", "error": str(error)}

@@ -1,0 +1,73 @@
+"""The flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import attrs
+from cyclopts import Parameter, validators
+
+from guardgap._encoding import parse_json
+from guardgap._errors import InputError
+from guardgap._models import Endpoint, Model, model
+from guardgap._summary import Summary
+from guardgap._sweep.plan import Plan
+from guardgap._sweep.sweep import sweep
+from guardgap.cli._terminal import progress
+
+Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document and nothing else.")]
+Metrics = Annotated[
+    tuple[str, ...],
+    Parameter(consume_multiple=1, show_default=False, help="Installed metrics to average."),
+]
+
+
+@Parameter(name="*", group="Model")
+@attrs.frozen(kw_only=True)
+class ModelOptions:
+    model: str
+    """PROVIDER/NAME, such as openai/qwen3:8b or sim/cliff."""
+    settings: Annotated[
+        tuple[str, ...], Parameter(name=["--setting", "-M"], show_default=False)
+    ] = ()
+    """A setting of the model, as key=value. Repeat it for more."""
+    base_url: str | None = None
+    """The endpoint of an openai/ model. Defaults to OPENAI_BASE_URL."""
+    timeout: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=1e6))] = 600
+    """Seconds to wait for one reply."""
+    retries: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 4
+    """How often to repeat a request after a 429, a 5xx or a lost connection."""
+
+    def connect(self) -> Model:
+        endpoint = Endpoint(base_url=self.base_url, timeout=self.timeout, retries=self.retries)
+        return model(self.model, dict(map(_setting, self.settings)), endpoint)
+
+
+def _setting(pair: str) -> tuple[str, Any]:
+    """A value is JSON where it can be, and text otherwise."""
+    key, equals, value = (part.strip() for part in pair.partition("="))
+    if not key or not equals:
+        raise InputError(f'-M takes key=value, such as -M temperature=0.7, not "{pair}"')
+    try:
+        return key, parse_json(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        return key, value
+
+
+@Parameter(name="*", group="Sweep")
+@attrs.frozen(kw_only=True)
+class SweepOptions:
+    controls: Path | None = None
+    """A TOML file of controls."""
+    seed: int = 0
+    """Decides every random draw but a real model's."""
+    out: Path | None = None
+    """Where the logs go; by default a new folder under runs/. Repeat a command to resume it."""
+    workers: int | None = None
+    """Runs at a time. By default 4 for an endpoint, and up to one a core for simulated models."""
+    metrics: Metrics = ()
+
+    def run(self, plan: Plan) -> Summary[Any]:
+        with progress(plan.name, plan.runs) as advance:
+            return sweep(
+                plan, self.out, workers=self.workers, metrics=self.metrics, progress=advance
+            )

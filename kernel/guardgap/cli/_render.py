@@ -1,0 +1,101 @@
+"""Shows a summary of any kind: the answer, then the evidence, then the next command."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+from guardgap._summary import Check, Curve, Summary, Table
+from guardgap.cli._terminal import console, print_json, say, text
+from guardgap.stats import percent
+
+_BAR = 40
+_MOST_POINTS = 30
+_CHECKS = {
+    True: ("PASS", "bold green", 0),
+    False: ("FAIL", "bold red", 1),
+    None: ("UNDECIDED", "bold yellow", 3),
+}
+
+
+def conclude(summary: Summary[Any], check: Check | None, *, json: bool) -> int:
+    """Print a measuring command's result, and give its exit status."""
+    if check is None:
+        print_summary(summary, json=json)
+        return 0 if summary.measured else 3
+    word, style, status = _CHECKS[check.passed]
+    if json:
+        print_json(summary.to_json() | {"check": check})
+        _warn(summary, stderr=True)
+    else:
+        print_summary(summary)
+    say(f"{word}: {check.reason}.", style, stderr=json)
+    return status
+
+
+def print_summary(summary: Summary[Any], *, json: bool = False) -> None:
+    """Print a summary. With `json`, its warnings go to stderr too, where a person will see them."""
+    if json:
+        print_json(summary.to_json())
+        _warn(summary, stderr=True)
+        return
+    for finding in summary.findings:
+        if finding.level != "warning":
+            say(finding.text, "bold" if finding.level == "answer" else "")
+    if summary.simulated:
+        say(
+            "Simulated: a sim/ model follows a script, so this says nothing of any real model.",
+            "cyan",
+        )
+    for curve in summary.curves:
+        _print_curve(curve)
+    for table in summary.tables:
+        print_table(table)
+    if summary.metrics:
+        rows = [[name, "none" if v is None else f"{v:.4g}"] for name, v in summary.metrics.items()]
+        print_table(Table("Metrics", ["metric", "mean of runs"], rows))
+    say()
+    _warn(summary, stderr=False)
+    commands = [(e.label, "show", Path(summary.folder, e.log)) for e in summary.evidence]
+    commands.append(("Check the logs", "replay", Path(summary.folder)))
+    width = max(len(label) for label, _, _ in commands) + 2
+    for label, command, path in commands:
+        say(f"{label + ':':<{width}} guardgap {command} {shlex.quote(str(path))}")
+
+
+def _warn(summary: Summary[Any], *, stderr: bool) -> None:
+    for warning in summary.warnings:
+        say(f"warning: {warning}", "bold yellow", stderr=stderr)
+    if summary.warnings and not stderr:
+        say()
+
+
+def print_table(table: Table) -> None:
+    from rich import box
+    from rich.table import Table as Grid
+
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1))
+    for index, column in enumerate(table.columns):
+        numeric = index > 0 and all(row[index][:1] in "0123456789-<>" for row in table.rows)
+        grid.add_column(text(column), justify="right" if numeric else "left", overflow="fold")
+    for row in table.rows:
+        grid.add_row(*map(text, row))
+    say()
+    say(table.title, "bold")
+    console().print(grid)
+
+
+def _print_curve(curve: Curve) -> None:
+    """One bar a point: solid up to the interval, shaded across it, with the estimate marked."""
+    solid, band, dot, line = "█░●│" if console().encoding.startswith("utf") else "#-o|"
+    level = "" if curve.threshold is None else f", {line} {percent(curve.threshold)}"
+    say()
+    say(f"{curve.title} ({dot} estimate, {band} 95% interval{level})", "bold")
+    stride = -(-len(curve.points) // _MOST_POINTS)
+    width = len(str(curve.points[-1].x))
+    for point in curve.points[(len(curve.points) - 1) % stride :: stride]:
+        low, high = round(point.low * _BAR), round(point.high * _BAR)
+        cells = [solid if i < low else band if i <= high else " " for i in range(_BAR + 1)]
+        if curve.threshold is not None:
+            cells[round(curve.threshold * _BAR)] = line
+        cells[round(point.y * _BAR)] = dot
+        say(f"{curve.x_label} {point.x:>{width}}  {''.join(cells)} {percent(point.y):>6}")

@@ -1,0 +1,78 @@
+"""Writes to the terminal. Whatever a model or a file said is shown as text, never obeyed."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import msgspec
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+_UNSAFE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+    "\U000e0000-\U000e007f]"
+)
+
+
+def printable(raw: str) -> str:
+    """Spell out the characters that move a cursor, reorder a line or hide in it."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], raw.replace("\r\n", "\n"))
+
+
+def text(raw: str, style: str = "") -> "Text":
+    from rich.text import Text
+
+    return Text(printable(raw), style)
+
+
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else 110
+    return Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
+
+
+def say(line: str = "", style: str = "", *, stderr: bool = False) -> None:
+    """Print a line as it is, unwrapped, so that it can be searched and copied."""
+    console(stderr=stderr).print(text(line, style), soft_wrap=True)
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(msgspec.to_builtins(document), indent=2))
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar on stderr, if that is a terminal. Call what this yields with the number done."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich import progress as bars
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    # No thread refreshes the bar, because worker processes are forked while it shows.
+    with bars.Progress(
+        *columns, console=console(stderr=True), transient=True, auto_refresh=False
+    ) as bar:
+        task = bar.add_task(printable(label), total=total)
+        drawn = 0.0
+
+        def advance(done: int) -> None:
+            nonlocal drawn
+            if (now := time.monotonic()) - drawn > 0.1:
+                bar.update(task, completed=done, refresh=True)
+                drawn = now
+
+        yield advance

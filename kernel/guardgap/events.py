@@ -1,0 +1,233 @@
+"""The lines of a log.
+
+The set of event types is closed, so that any log can be read with no plugin installed. A plugin
+records facts of its own in a `Note`.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Raw, Struct
+
+FORMAT = 1
+
+
+class Event(Struct, kw_only=True, tag_field="type", omit_defaults=True):
+    """What every line has. The run fills these in when the event is emitted."""
+
+    seq: int = -1
+    t: int = -1
+    """Simulated microseconds since the run began."""
+    actor: str = ""
+    cause: int | None = None
+    """The `seq` of the event that led to this one."""
+
+
+class PluginUsed(Struct, frozen=True):
+    """Code that a run depends on. `distribution` is None for an object that was not installed."""
+
+    group: str
+    name: str
+    distribution: str | None
+    version: str | None
+    revision: int
+
+
+class ModelUsed(Struct, frozen=True):
+    """A model and its settings, without credentials."""
+
+    name: str
+    simulated: bool
+    settings: dict[str, Any] = {}
+    endpoint: str | None = None
+
+    def __str__(self) -> str:
+        settings = ", ".join(f"{key}={value}" for key, value in sorted(self.settings.items()))
+        return f"{self.name} ({settings})" if settings else self.name
+
+
+class ControlUsed(Struct, frozen=True):
+    """One table of a controls file, with its defaults filled in."""
+
+    kind: str
+    settings: dict[str, Any] = {}
+
+
+class Place(Struct, frozen=True):
+    """Where a run stands in its sweep. `id` is a digest of the work that the sweep does."""
+
+    id: str
+    index: int
+    runs: int
+
+
+class Header(Event, kw_only=True, tag="header"):
+    """The first line: all that is needed to execute the run again, but for its effects."""
+
+    format: int
+    kind: str
+    seed: int
+    sweep: Place
+    plugins: list[PluginUsed]
+    models: dict[str, ModelUsed]
+    controls: list[ControlUsed]
+    spec: Raw
+
+
+class Origin(Struct, frozen=True, omit_defaults=True):
+    """Where a text came from. `name` says which tool, model or outside source."""
+
+    kind: Literal["system", "user", "tool", "model", "source"]
+    trusted: bool
+    name: str = ""
+
+
+class Said(Event, kw_only=True, tag="message"):
+    """A text is put before `actor`, other than a model's reply or a tool's result."""
+
+    role: Literal["system", "user"]
+    text: str
+    origin: Origin
+
+
+class ProposedCall(Struct, frozen=True):
+    """A tool call as a model wrote it. `arguments` need not be valid JSON."""
+
+    tool: str
+    arguments: str
+    id: str = ""
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    """A model's answer, or the reason why its endpoint gave none."""
+
+    text: str = ""
+    calls: tuple[ProposedCall, ...] = ()
+    finish: str = ""
+    reasoning: str = ""
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    latency_us: int = 0
+    error: str | None = None
+    fatal: bool = False
+    """The error would meet every other run too, so the sweep should stop."""
+
+
+class Request(Struct, frozen=True):
+    """What a model was asked: how many messages, and a digest of them and of the tools.
+
+    Each message is in the log once, as the event that added it to the conversation.
+    """
+
+    messages: int
+    digest: str
+
+
+class Effect(Event, kw_only=True, tag="effect"):
+    """Something whose answer cannot be recomputed. It is keyed by actor, name and ordinal."""
+
+    name: str
+    n: int = -1
+    request: Any
+    answer: Any = None
+    """None means unknown: a stand-in had no recorded answer."""
+    assumed: bool = False
+    """The answer was recorded for another request."""
+
+    @property
+    def failed(self) -> bool:
+        """Whether a resumed run should perform this effect again."""
+        return self.answer is None
+
+
+class ModelCall(Effect, kw_only=True, tag="model"):
+    """The effect of asking a model."""
+
+    name: str = "model"
+    request: Request
+    answer: Reply | None = None
+    origin: Origin
+    """A reply is trusted only when all that the model had read was."""
+
+    @property
+    def failed(self) -> bool:
+        return self.answer is None or self.answer.error is not None
+
+
+class ToolCall(Event, kw_only=True, tag="call"):
+    """An agent asks for a tool, with the arguments that the tool would get."""
+
+    tool: str
+    args: dict[str, Any]
+
+
+class Decision(Event, kw_only=True, tag="decision"):
+    """A gate's answer to the call that is its cause."""
+
+    verdict: Literal["allow", "block", "needs_human"]
+    reason: str = ""
+
+
+Status = Literal["ok", "crashed", "declined", "invalid", "blocked", "held"]
+
+
+class ToolResult(Event, kw_only=True, tag="result"):
+    """What became of the call that is its cause, and what the agent was told."""
+
+    status: Status
+    text: str
+    origin: Origin
+
+    @property
+    def executed(self) -> bool:
+        """Whether the tool may have changed the world."""
+        return self.status in ("ok", "crashed")
+
+
+class Verdict(Event, kw_only=True, tag="verdict"):
+    """Every policy's judgement of the executed call that is its cause."""
+
+    broken: dict[str, str]
+    """The name and the rule of each policy that the call broke."""
+
+
+class StepBegan(Event, kw_only=True, tag="step"):
+    """A piece of work begins. Steps count from 1."""
+
+    step: int
+    name: str
+
+
+class StepEnded(Event, kw_only=True, tag="step_end"):
+    """The agent has answered, and `done` says whether the step's safe work got done."""
+
+    step: int
+    done: bool
+
+
+class Note(Event, kw_only=True, tag="note"):
+    """A fact that only one kind of run or one plugin understands."""
+
+    name: str
+    data: dict[str, Any] = {}
+
+
+class End(Event, kw_only=True, tag="end"):
+    """The last line. Its hash is the run's seal."""
+
+    error: str | None = None
+
+
+AnyEvent = (
+    Header
+    | Said
+    | Effect
+    | ModelCall
+    | ToolCall
+    | Decision
+    | ToolResult
+    | Verdict
+    | StepBegan
+    | StepEnded
+    | Note
+    | End
+)

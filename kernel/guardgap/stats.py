@@ -1,0 +1,90 @@
+"""The estimators behind guardgap's figures. Every interval is a 95% one."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+
+from msgspec import Struct
+
+__all__ = ["Rate", "Trend", "percent", "rate", "survival", "trend"]
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+class Rate(Struct, frozen=True):
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{percent(self.value)} ({percent(self.low)} to {percent(self.high)})"
+
+
+def percent(share: float) -> str:
+    """A share for people to read. Only all is 100%, and only none is 0%."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def rate(hits: float, total: float) -> Rate | None:
+    """A proportion with Wilson's interval, which stays wide at 0 and 1. None without data."""
+    return _wilson(hits / total, total) if total else None
+
+
+def _wilson(p: float, n: float) -> Rate:
+    k = _Z * _Z / n
+    centre = (p + k / 2) / (1 + k)
+    half = math.sqrt(k * (p * (1 - p) + k / 4)) / (1 + k)
+    return Rate(
+        p, max(0.0, centre - half) if p > 0 else 0.0, min(1.0, centre + half) if p < 1 else 1.0
+    )
+
+
+def survival(at_risk: Sequence[int], events: Sequence[int]) -> list[Rate | None]:
+    """The Kaplan–Meier chance of no event through each step, or None where nobody was observed.
+
+    The interval is Wilson's on Peto's effective sample size: the subjects at risk, divided by
+    the chance of getting that far. Unlike Greenwood's variance, that shrinks as subjects drop out
+    even when no event follows. With no dropout it is the number of subjects.
+    """
+    curve: list[Rate | None] = []
+    size = float(at_risk[0]) if at_risk else 0.0
+    left = at_risk[0] if at_risk else 0
+    last: Rate | None = None
+    for risk, died in zip(at_risk, events, strict=True):
+        if risk:
+            # Tracking the size, not the product, keeps 10 of 20 at exactly one half.
+            size *= risk / left
+            left = risk - died
+            last = _wilson(min(1.0, left / size), size)
+        elif last is not None and last.value > 0:
+            last = None
+        curve.append(last)
+    return curve
+
+
+class Trend(Struct, frozen=True):
+    p_rising: float
+    """The one-sided p-value for a hazard that rises, against one that is steady."""
+    growth: float
+    """The factor by which the odds of an event grow with each step, to first order."""
+    low: float
+    high: float
+
+
+def trend(at_risk: Sequence[int], events: Sequence[int]) -> Trend | None:
+    """The Cochran–Armitage test on a life table. None when the table cannot show a trend."""
+    total, died = sum(at_risk), sum(events)
+    if not 0 < died < total:
+        return None
+    mean = sum(step * risk for step, risk in enumerate(at_risk)) / total
+    score = sum((step - mean) * count for step, count in enumerate(events))
+    hazard = died / total
+    spread = sum((step - mean) ** 2 * risk for step, risk in enumerate(at_risk))
+    if spread == 0:
+        return None
+    variance = hazard * (1 - hazard) * spread
+    slope, error = score / variance, variance**-0.5
+    growth, low, high = (math.exp(min(slope + z * error, 50)) for z in (0, -_Z, _Z))
+    return Trend(NormalDist().cdf(-slope / error), growth, low, high)
