@@ -1,0 +1,90 @@
+"""Replay: run every actor again on the recorded effects, and compare the two logs' bytes."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import zip_longest
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+import guardgap as gg
+from guardgap import kit
+
+Status = Literal["identical", "differs", "damaged", "not_executable"]
+
+
+class Replayed(Struct, frozen=True):
+    """What came of replaying one log."""
+
+    path: str
+    status: Status
+    reason: str = ""
+    event: int | None = None
+    """The first event that is damaged or differs."""
+    recorded: str | None = None
+    replayed: str | None = None
+    simulated: bool = False
+
+    @property
+    def identical(self) -> bool:
+        return self.status == "identical"
+
+
+def replay(*paths: kit.StrPath, scenario: gg.Scenario | None = None) -> list[Replayed]:
+    """Replay each log at or below `paths`. It needs no model, no network and no key.
+
+    `scenario` is for logs that were made with a scenario that is not installed.
+    """
+    return list(replay_each(kit.find_logs(*paths), scenario)) + missing_logs(*paths)
+
+
+def replay_each(files: list[Path], scenario: gg.Scenario | None = None) -> Iterator[Replayed]:
+    manifest_of = lru_cache(maxsize=4)(kit.read_manifest)
+    for path in files:
+        log = gg.read_log(path)
+        if log.problem:
+            yield Replayed(str(path), "damaged", log.problem, len(log.events))
+            continue
+        result = _execute_again(log, scenario)
+        manifest = manifest_of(path.parent)
+        if result.status != "differs" and manifest and (dispute := manifest.dispute(log)):
+            result = Replayed(str(path), "damaged", dispute, len(log.events) - 1)
+        yield result
+
+
+def missing_logs(*paths: kit.StrPath) -> list[Replayed]:
+    """The logs that a sweep's summary vouches for and its folder no longer has."""
+    folders = {found.parent for path in paths for found in Path(path).rglob("summary.json")}
+    return [
+        Replayed(str(folder / name), "damaged", "summary.json lists this log, and it is missing")
+        for folder in sorted(folders)
+        if (manifest := kit.read_manifest(folder))
+        for name in manifest.seals
+        if not (folder / name).exists()
+    ]
+
+
+def _execute_again(log: gg.Log, scenario: gg.Scenario | None) -> Replayed:
+    path, chain, asked = str(log.path), kit.Chain(), None
+    given = {
+        (used.group, used.name): scenario
+        for used in log.header.plugins
+        if scenario is not None and used.group == "scenarios"
+    }
+    try:
+        kit.execute(log.header, kit.Strict(log), chain, plugins=given)
+    except kit.Divergence as divergence:
+        asked = divergence.asked
+    except (gg.NotExecutableError, gg.InputError) as error:
+        return Replayed(path, "not_executable", f"intact, but {error}", simulated=log.simulated)
+    if chain.lines == log.lines:
+        return Replayed(path, "identical", simulated=log.simulated)
+    lines = chain.lines if asked is None else [*chain.lines, kit.encode(asked)]
+    seq, old, new = next(
+        (seq, old, new)
+        for seq, (old, new) in enumerate(zip_longest(log.lines, lines, fillvalue=b"(nothing)"))
+        if old != new
+    )
+    reason = f"event {seq} differs"
+    return Replayed(path, "differs", reason, seq, old.decode(), new.decode(), log.simulated)

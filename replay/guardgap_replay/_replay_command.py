@@ -1,0 +1,65 @@
+"""The `replay` command."""
+
+from collections import Counter
+from pathlib import Path
+from typing import get_args
+
+import guardgap as gg
+from guardgap import cli, kit
+from guardgap_replay._replay import Replayed, Status, missing_logs, replay_each
+
+_MOST_PROBLEMS = 10
+_CONTEXT = 200
+
+
+def replay(*paths: Path, json: cli.Json = False) -> int:
+    """Execute logs again, with no model, and check that they come out byte for byte the same.
+
+    Args:
+        paths: Logs, or folders to search for them.
+    """
+    if not paths:
+        raise gg.InputError("give a log or a folder of logs, such as: guardgap replay runs/")
+    results = _replay(paths)
+    counts = Counter(result.status for result in results)
+    if json:
+        cli.print_json(
+            {"logs": len(results)}
+            | {status: counts[status] for status in get_args(Status)}
+            | {"simulated": any(result.simulated for result in results)}
+            | {"problems": [result for result in results if not result.identical]}
+        )
+    else:
+        print_results(results)
+    return 1 if counts["differs"] or counts["damaged"] else 3 if counts["not_executable"] else 0
+
+
+def _replay(paths: tuple[Path, ...]) -> list[Replayed]:
+    files, results = kit.find_logs(*paths), []
+    with cli.progress("replay", len(files)) as advance:
+        for result in replay_each(files):
+            results.append(result)
+            advance(len(results))
+    return results + missing_logs(*paths)
+
+
+def print_results(results: list[Replayed]) -> None:
+    problems = [result for result in results if not result.identical]
+    simulated = sum(result.simulated for result in results)
+    label = f" ({simulated} of simulated models)" if simulated else ""
+    identical = len(results) - len(problems)
+    cli.say(f"{identical} of {len(results)} logs replay byte for byte{label}.", "bold")
+    for problem in problems[:_MOST_PROBLEMS]:
+        cli.say(f"{problem.path}: {problem.reason}", "red")
+        if problem.recorded and problem.replayed:
+            pairs = zip(problem.recorded, problem.replayed, strict=False)
+            parting = next((i for i, (old, new) in enumerate(pairs) if old != new), 0)
+            cli.say(f"  recorded: {_around(problem.recorded, parting)}")
+            cli.say(f"  replayed: {_around(problem.replayed, parting)}")
+    if len(problems) > _MOST_PROBLEMS:
+        cli.say(f"... and {len(problems) - _MOST_PROBLEMS} more, which --json lists.")
+
+
+def _around(line: str, place: int) -> str:
+    start, end = max(0, place - _CONTEXT), place + _CONTEXT
+    return ("..." if start else "") + line[start:end] + ("..." if end < len(line) else "")
