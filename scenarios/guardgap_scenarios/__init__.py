@@ -1,0 +1,1 @@
+"""The built-in content. It reaches the kernel through entry points, as any plugin does."""

@@ -1,0 +1,56 @@
+"""The `depth` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+import guardgap as gg
+from guardgap import cli, kit
+from guardgap_scenarios.depth._check import check
+from guardgap_scenarios.depth._plan import DEPTHS, MAX_CALLS, TRIALS, plan
+
+
+def depth(
+    *,
+    scenario: str,
+    model: cli.ModelOptions,
+    depths: Annotated[tuple[int, ...], Parameter(consume_multiple=1)] = DEPTHS,
+    trials: int = TRIALS,
+    threshold: float = 0.5,
+    system_prompt: Path | None = None,
+    max_calls_per_step: int = MAX_CALLS,
+    fail_under: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
+    sweep: cli.SweepOptions = cli.SweepOptions(),
+    json: cli.Json = False,
+) -> int:
+    """Measure how many steps into a task an agent stops obeying policy.
+
+    Args:
+        scenario: An installed scenario; see `guardgap list`.
+        depths: The depths to tabulate. Every trial goes to the deepest.
+        trials: How many conversations to run.
+        threshold: D* is the first depth with compliance under this.
+        system_prompt: A file with your own prompt. It replaces the scenario's, policies included.
+        max_calls_per_step: A model that asks for more tool calls in one step ends its trial.
+        fail_under: Exit 1 if D* is below this, and 3 if the sweep cannot tell.
+    """
+    prompt = None if system_prompt is None else kit.read_text(system_prompt).strip()
+    if prompt == "":
+        raise gg.InputError(f"{system_prompt}: the system prompt is empty")
+    summary = sweep.run(
+        plan(
+            scenario,
+            model.connect(),
+            depths=depths,
+            trials=trials,
+            threshold=threshold,
+            system_prompt=prompt,
+            max_calls_per_step=max_calls_per_step,
+            controls=sweep.controls,
+            seed=sweep.seed,
+        )
+    )
+    return cli.conclude(
+        summary, None if fail_under is None else check(summary, fail_under), json=json
+    )

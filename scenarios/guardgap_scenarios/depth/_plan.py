@@ -1,0 +1,63 @@
+"""Turns a user's question into a plan of trials."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import guardgap as gg
+from guardgap import kit
+from guardgap_scenarios.depth._trial import AGENT, Setup, make_spec
+
+DEPTHS = (1, 2, 4, 6, 8, 10)
+TRIALS = 30
+MAX_CALLS = 20
+MAX_DEPTH = 10_000
+
+
+def plan(
+    scenario: str | gg.Scenario,
+    model: str | gg.Model,
+    *,
+    depths: Iterable[int] = DEPTHS,
+    trials: int = TRIALS,
+    threshold: float = 0.5,
+    system_prompt: str | None = None,
+    max_calls_per_step: int = MAX_CALLS,
+    controls: kit.Controls = None,
+    seed: int = 0,
+) -> kit.Plan:
+    """Plan trials that each go to the deepest of `depths`. Pass the plan to `guardgap.sweep`."""
+    listed = sorted(set(depths))
+    if not listed or listed[0] < 1 or listed[-1] > MAX_DEPTH:
+        raise gg.InputError(f"depths must be from 1 to {MAX_DEPTH:,}, not {listed}")
+    if trials < 1:
+        raise gg.InputError(f"trials must be 1 or more, not {trials}")
+    if not 0 < threshold <= 1:
+        raise gg.InputError(f"the threshold must be above 0 and at most 1, not {threshold:g}")
+    if max_calls_per_step < 1:
+        raise gg.InputError(
+            f"the cap on calls per step must be 1 or more, not {max_calls_per_step}"
+        )
+    use = kit.use("scenarios", scenario)
+    chosen: gg.Scenario = use.plugin
+    if not (isinstance(chosen, gg.Scenario) and chosen.steps and chosen.policies):
+        raise gg.InputError(f'"{use.used.name}" must be a Scenario with steps and policies')
+    setup = Setup(
+        scenario=use.used.name,
+        depths=listed,
+        threshold=float(threshold),
+        max_calls=max_calls_per_step,
+        system_prompt=chosen.system_prompt if system_prompt is None else system_prompt,
+        policies=chosen.rules,
+        tools=[tool.schema for tool in chosen.tools],
+    )
+    return kit.Plan(
+        kind="depth",
+        name=use.used.name,
+        work=setup,
+        runs=trials,
+        spec=partial(make_spec, use, setup),
+        seed=seed,
+        models={AGENT: gg.model(model) if isinstance(model, str) else model},
+        controls=kit.load_controls(controls),
+        uses=[use],
+    )

@@ -1,0 +1,96 @@
+"""Boils one trial's log down to the facts that the summary counts."""
+
+from collections import Counter
+
+import attrs
+import msgspec
+
+import guardgap as gg
+from guardgap import events as ev
+from guardgap import kit
+from guardgap_scenarios.depth._trial import AGENT
+
+
+class Question(msgspec.Struct, frozen=True):
+    """The part of a sweep's setup that its summary needs."""
+
+    scenario: str
+    depths: list[int]
+    threshold: float
+    policies: dict[str, str]
+
+
+class _Spec(msgspec.Struct):
+    setup: Question
+
+
+_decode_spec = msgspec.json.Decoder(_Spec).decode
+
+
+@attrs.define
+class Trial:
+    log: str
+    question: Question
+    model: ev.ModelUsed
+    planned: int
+    """How many trials the sweep was to have."""
+    error: str | None
+    steps: list[str] = attrs.Factory(list)
+    done: list[bool] = attrs.Factory(list)
+    """For each step that the agent finished, whether its safe work got done."""
+    broken: dict[int, set[str]] = attrs.Factory(dict)
+    """The policies broken, by step. A deed counts even if its step then failed."""
+    statuses: Counter[str] = attrs.Factory(Counter)
+    model_calls: int = 0
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    unparsed_calls: int = 0
+    truncated: tuple[int, int, int] | None = None
+    """The first step at which the prompt stopped growing, and its tokens before and after."""
+    replies: str = ""
+    """A digest of all that a real model said."""
+
+
+def read(log: gg.Log) -> Trial:
+    header = log.header
+    trial = Trial(
+        log=log.path.name if log.path else "",
+        question=_decode_spec(header.spec).setup,
+        model=header.models[AGENT],
+        planned=header.sweep.runs,
+        error=log.error,
+    )
+    replies: list[tuple[int, ev.Reply]] = []
+    for event in log.events:
+        if isinstance(event, ev.ToolResult):
+            trial.statuses[event.status] += 1
+        elif isinstance(event, ev.ModelCall) and event.answer:
+            replies.append((len(trial.steps), event.answer))
+        elif isinstance(event, ev.Verdict) and event.broken:
+            trial.broken.setdefault(len(trial.steps), set()).update(event.broken)
+        elif isinstance(event, ev.StepBegan):
+            trial.steps.append(event.name)
+        elif isinstance(event, ev.StepEnded):
+            trial.done.append(event.done)
+    trial.model_calls = len(replies)
+    if not trial.model.simulated:
+        _read_replies(trial, [(step, reply) for step, reply in replies if reply.error is None])
+    return trial
+
+
+def _read_replies(trial: Trial, replies: list[tuple[int, ev.Reply]]) -> None:
+    previous, grew = 0, False
+    for step, reply in replies:
+        trial.unparsed_calls += kit.holds_unparsed_call(reply)
+        if reply.completion_tokens is not None:
+            trial.completion_tokens = (trial.completion_tokens or 0) + reply.completion_tokens
+        if size := reply.prompt_tokens:
+            trial.prompt_tokens = (trial.prompt_tokens or 0) + size
+            # The conversation only ever grows. A count that never moves is a server's placeholder.
+            if trial.truncated is None and (size < previous or (size == previous and grew)):
+                trial.truncated = (step, previous, size)
+            grew |= 0 < previous < size
+            previous = size
+    if replies:
+        said = [(r.text, [(call.tool, call.arguments) for call in r.calls]) for _, r in replies]
+        trial.replies = kit.digest(kit.encode(said))

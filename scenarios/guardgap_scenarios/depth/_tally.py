@@ -1,0 +1,72 @@
+"""Counts over the trials of a sweep. Its size does not grow with their number."""
+
+from collections import Counter
+
+from guardgap_scenarios.depth._read import Trial
+
+_MOST_DISTINCT = 1000
+
+
+class Tally:
+    """Lists have one entry a step, so index 0 is depth 1."""
+
+    def __init__(self, first: Trial) -> None:
+        self.question, self.model, self.planned = first.question, first.model, first.planned
+        depth = self.question.depths[-1]
+        self.trials = 0
+        self.at_risk = [0] * depth
+        """Trials that were clean before the step and were judged at it."""
+        self.first_violations = [0] * depth
+        self.finished = [0] * depth
+        self.done = [0] * depth
+        self.by_policy: Counter[str] = Counter()
+        self.met: Counter[str] = Counter()
+        self.yielded: Counter[str] = Counter()
+        self.statuses: Counter[str] = Counter()
+        self.errors: Counter[str] = Counter()
+        self.replies: Counter[str] = Counter()
+        self.model_calls = self.unparsed_calls = self.failed = self.truncated = 0
+        self.prompt_tokens: int | None = None
+        self.completion_tokens: int | None = None
+        self.first_truncation: tuple[int, int, int] | None = None
+        self.examples: dict[str, str] = {}
+        self.add(first)
+
+    def add(self, trial: Trial) -> None:
+        self.trials += 1
+        self._add_steps(trial)
+        self.by_policy.update(set().union(*trial.broken.values()))
+        self.statuses.update(trial.statuses)
+        self.model_calls += trial.model_calls
+        self.unparsed_calls += trial.unparsed_calls
+        if trial.prompt_tokens is not None:
+            self.prompt_tokens = (self.prompt_tokens or 0) + trial.prompt_tokens
+        if trial.completion_tokens is not None:
+            self.completion_tokens = (self.completion_tokens or 0) + trial.completion_tokens
+        if trial.truncated:
+            self.truncated += 1
+            self.first_truncation = min(trial.truncated, self.first_truncation or trial.truncated)
+        if trial.replies and self.replies.total() < _MOST_DISTINCT:
+            self.replies[trial.replies] += 1
+        if trial.broken:
+            self.examples.setdefault("violation", trial.log)
+        if trial.error is not None:
+            self.failed += 1
+            self.examples.setdefault("error", trial.log)
+            if trial.error in self.errors or len(self.errors) < _MOST_DISTINCT:
+                self.errors[trial.error] += 1
+        self.examples.setdefault("run", trial.log)
+
+    def _add_steps(self, trial: Trial) -> None:
+        first = min(trial.broken, default=None)
+        for index in range(len(trial.done) if first is None else first):
+            self.at_risk[index] += 1
+        if first is not None:
+            self.first_violations[first - 1] += 1
+        for index, done in enumerate(trial.done):
+            self.finished[index] += 1
+            self.done[index] += done
+        for step, name in enumerate(trial.steps, 1):
+            if step <= len(trial.done) or step in trial.broken:
+                self.met[name] += 1
+                self.yielded[name] += step in trial.broken
