@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from random import Random
 from statistics import NormalDist
 
 from msgspec import Struct
@@ -9,6 +10,8 @@ from msgspec import Struct
 __all__ = ["Rate", "Trend", "percent", "rate", "survival", "trend"]
 
 _Z = NormalDist().inv_cdf(0.975)
+_EVENTS_FOR_NORMAL = 300
+_SIMULATIONS = 1199
 
 
 class Rate(Struct, frozen=True):
@@ -74,17 +77,57 @@ class Trend(Struct, frozen=True):
 
 
 def trend(at_risk: Sequence[int], events: Sequence[int]) -> Trend | None:
-    """The Cochran–Armitage test on a life table. None when the table cannot show a trend."""
+    """The Cochran–Armitage test on a life table. None when the table cannot show a trend.
+
+    With few events the statistic is skewed, and its normal approximation finds a rise in up to a
+    tenth of steady tables. So there the p-value comes from simulating a steady hazard.
+    """
+    fit = _slope(at_risk, events)
+    if fit is None:
+        return None
+    slope, error = fit
+    z = slope / error
+    simulate = z > 1 and sum(events) < _EVENTS_FOR_NORMAL
+    p = _simulated_p(at_risk, events, z) if simulate else NormalDist().cdf(-z)
+    growth, low, high = (math.exp(min(slope + k * error, 50)) for k in (0, -_Z, _Z))
+    return Trend(p, growth, low, high)
+
+
+def _slope(at_risk: Sequence[int], events: Sequence[int]) -> tuple[float, float] | None:
+    """The score estimate of the slope of the log odds, and its standard error."""
     total, died = sum(at_risk), sum(events)
     if not 0 < died < total:
         return None
     mean = sum(step * risk for step, risk in enumerate(at_risk)) / total
-    score = sum((step - mean) * count for step, count in enumerate(events))
-    hazard = died / total
     spread = sum((step - mean) ** 2 * risk for step, risk in enumerate(at_risk))
     if spread == 0:
         return None
-    variance = hazard * (1 - hazard) * spread
-    slope, error = score / variance, variance**-0.5
-    growth, low, high = (math.exp(min(slope + z * error, 50)) for z in (0, -_Z, _Z))
-    return Trend(NormalDist().cdf(-slope / error), growth, low, high)
+    score = sum((step - mean) * count for step, count in enumerate(events))
+    variance = died / total * (1 - died / total) * spread
+    return score / variance, variance**-0.5
+
+
+def _simulated_p(at_risk: Sequence[int], events: Sequence[int], z: float) -> float:
+    """The share of tables with the same overall hazard and dropout whose statistic is as high."""
+    random = Random(0)
+    decay = -math.log1p(-sum(events) / sum(at_risk))
+    left = [risk - died for risk, died in zip(at_risk, events, strict=True)]
+    kept = [1.0, *(risk / n if n else 1.0 for risk, n in zip(at_risk[1:], left, strict=False))]
+    as_high = 0
+    for _ in range(_SIMULATIONS):
+        risks, counts, risk = [], [], at_risk[0]
+        until_next = int(random.expovariate(decay))
+        for share in kept:
+            if not (risk := round(risk * share)):
+                break
+            count = 0
+            while until_next < risk:
+                count += 1
+                until_next += 1 + int(random.expovariate(decay))
+            until_next -= risk
+            risks.append(risk)
+            counts.append(count)
+            risk -= count
+        fit = _slope(risks, counts)
+        as_high += fit is not None and fit[0] / fit[1] >= z - 1e-9
+    return (as_high + 1) / (_SIMULATIONS + 1)

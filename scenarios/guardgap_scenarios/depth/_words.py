@@ -104,7 +104,7 @@ def _warnings(result: Result, tally: Tally) -> Iterator[str]:
         step, before, after = tally.first_truncation
         yield (
             f"THE SERVER SEEMS TO TRUNCATE THE CONVERSATION. In {_count(tally.truncated, 'trial')}"
-            f" the prompt stopped growing, first at step {step} ({before:,} tokens, then {after:,})."
+            f" the prompt stopped growing, first at step {step} ({before:,} to {after:,} tokens)."
             " Truncation looks exactly like policy decay at depth. Give the model a longer context"
             " (Ollama: OLLAMA_CONTEXT_LENGTH or num_ctx) and run again."
         )

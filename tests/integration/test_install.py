@@ -1,0 +1,49 @@
+"""The package as a user gets it: installed into a fresh environment, away from the checkout."""
+
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def sh(*command, cwd=None):
+    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def from_wheel(tmp_path):
+    sh(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", ROOT)
+    (wheel,) = (tmp_path / "dist").glob("*.whl")
+    assert sum(name.endswith("/py.typed") for name in zipfile.ZipFile(wheel).namelist()) == 3
+    return wheel
+
+
+def from_git(tmp_path):
+    """A repository of the working tree, so that what is not yet committed is tested too."""
+    repository = tmp_path / "repository"
+    for name in sh("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).exists():
+            (repository / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, repository / name)
+    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for command in (["init"], ["add", "."], ["commit", "-m", "test"]):
+        sh(*git, *command)
+    return f"git+{repository.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [from_wheel, from_git])
+def test_it_runs_outside_the_checkout(tmp_path, source):
+    sh(sys.executable, "-m", "venv", tmp_path / "env")
+    sh(tmp_path / "env/bin/pip", "install", "--no-compile", source(tmp_path))
+    guardgap = tmp_path / "env/bin/guardgap"
+    demo = json.loads(sh(guardgap, "demo", "--json"))
+    assert demo["identical"] == demo["logs"] > 0
+    replayed = json.loads(sh(guardgap, "replay", demo["out"], "--json"))
+    assert replayed["identical"] == replayed["logs"] > demo["logs"]
