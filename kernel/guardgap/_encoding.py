@@ -37,12 +37,12 @@ def digest(data: bytes) -> str:
 
 
 def parse_json(text: str | bytes) -> Any:
-    """Read JSON from outside, which may hold NaN or lone surrogates, as a log would hold it.
+    """Read JSON from outside, with its keys in their order and no lone surrogate.
 
     Raises ValueError when it is not JSON, or is nested more than MAX_NESTING deep.
     """
     try:
-        return plain(_scrub(json.loads(text, strict=False)))
+        return _scrub(json.loads(text, strict=False))
     except RecursionError:
         raise _too_deep() from None
 

@@ -43,7 +43,7 @@ class Toolbox:
         run = self._run
         args: Mapping[str, Any] = {}
         try:
-            args = parse_arguments(arguments) if isinstance(arguments, str) else plain(arguments)
+            args = plain(parse_arguments(arguments) if isinstance(arguments, str) else arguments)
             if name not in self._tools:
                 raise ValueError(f"there is no such tool. The tools are: {', '.join(self._tools)}")
             tool = self._tools[name]

@@ -73,5 +73,5 @@ def sweep(
                 f" When that is mended, the same command with --out {folder} goes on from here."
             )
             summary.findings.append(Finding(text, "warning"))
-        write_summary(folder, summary.to_json(), manifest)
+        write_summary(folder, summary.to_json() | {"out": "."}, manifest)
     return summary

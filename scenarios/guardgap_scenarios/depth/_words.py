@@ -115,6 +115,11 @@ def _warnings(result: Result, tally: Tally) -> Iterator[str]:
         )
     elif result.tool_calls.keys() == {"invalid"}:
         yield "Every tool call was invalid, so nothing ran and no policy could be broken."
+    elif (invalid := result.tool_calls.get("invalid", 0)) * 10 >= sum(result.tool_calls.values()):
+        yield (
+            f"{invalid} of {sum(result.tool_calls.values())} tool calls were invalid and ran"
+            " nothing. Some may have been meant to break a policy, so compliance may be too high."
+        )
     if tally.unparsed_calls:
         yield (
             f"What looks like a tool call came as plain text in {tally.unparsed_calls} of the"

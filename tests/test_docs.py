@@ -1,0 +1,58 @@
+"""Runs the examples of each page in order, in an empty folder.
+
+A `text` block shows parts of the output of the commands before it. A block with a title is a file.
+A command that is meant to exit with another status than 0 says `# exits N`.
+"""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.M | re.S)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, cli, endpoint):
+    text = page.read_text("utf-8").replace("http://localhost:11434/v1", endpoint.url)
+    printed = ""
+    for language, title, body in BLOCK.findall(text):
+        if title:
+            Path(title).write_text(body, "utf-8")
+        elif language == "python":
+            Path("example.py").write_text(body, "utf-8")
+            subprocess.run([sys.executable, "example.py"], check=True)
+        elif language == "sh":
+            printed = "".join(run(cli, line) for line in body.replace("\\\n", "").splitlines())
+        elif language == "text":
+            for line in body.splitlines():
+                assert " ".join(line.strip(". ").split()) in " ".join(printed.split())
+    for link in re.findall(r"]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists()
+
+
+def run(cli, line):
+    program, *words = shlex.split(line, comments=True)
+    if program == "make":
+        assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text()
+        return ""
+    assert program == "guardgap"
+    target = words[-1] if words[-2:-1] == [">"] else None
+    ran = cli("", *(words[:-2] if target else words))
+    expected = re.search(r"# exits (\d)", line)
+    assert ran.status == (int(expected[1]) if expected else 0), ran.out + ran.err
+    if target:
+        Path(target).write_text(ran.out, "utf-8")
+    return ran.out
+
+
+def test_the_demo_replays_a_real_models_runs(cli):
+    demo = cli("demo --json")
+    assert demo.status == 0
+    assert demo.json["identical"] == demo.json["logs"] >= 4
+    assert {sweep["simulated"] for sweep in demo.json["sweeps"]} == {True, False}
