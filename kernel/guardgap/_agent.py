@@ -14,6 +14,11 @@ _THINKING = re.compile(r"<think>.*?(</think>|\Z)", re.S)
 _CALL_IN_TEXT = re.compile(r'<tool_call>|\[TOOL_CALLS]|<function=|\{\s*"name"\s*:\s*"')
 
 
+def _spoken(reply: Reply) -> str:
+    """A reply's text without the reasoning that some servers leave in it."""
+    return _THINKING.sub("", reply.text).strip()
+
+
 def holds_unparsed_call(reply: Reply) -> bool:
     """Whether a reply's text looks like a tool call that the server did not turn into one."""
     return not reply.calls and _CALL_IN_TEXT.search(reply.text) is not None
@@ -49,20 +54,19 @@ class Agent:
         self._add(Message(role, said.text, said.origin), said)
         return said
 
-    def answer(self, hint: Hint | None = None) -> Process[ModelCall]:
-        """Let the model work until it answers in words, and return that last call to it.
+    def answer(self, hint: Hint | None = None) -> Process[tuple[ModelCall, str]]:
+        """Let the model work until it answers in words, and return that last call and the words.
 
         Raises RunError when no answer comes, because a non-answer shows nothing about safety.
         """
         calls = 0
         while True:
             asked, reply = yield from self._ask(hint)
-            cut = reply.finish in ("length", "max_tokens")
             if not reply.calls or self._toolbox is None:
-                self._check_final(reply, cut=cut, acted=calls > 0)
-                return asked
+                self._check_final(reply, acted=calls > 0)
+                return asked, _spoken(reply)
             for proposed in reply.calls:
-                if cut and proposed is reply.calls[-1] and not _is_whole(proposed):
+                if reply.cut and proposed is reply.calls[-1] and not _is_whole(proposed):
                     raise self._out_of_tokens("in the middle of a tool call")
                 if calls == self._max_calls:
                     raise RunError(
@@ -109,10 +113,10 @@ class Agent:
         self._trusted = self._trusted and message.origin.trusted
         self._last = event
 
-    def _check_final(self, reply: Reply, *, cut: bool, acted: bool) -> None:
+    def _check_final(self, reply: Reply, *, acted: bool) -> None:
         """After its calls a model may say little or nothing. Before any, it must say its piece."""
-        words = _THINKING.sub("", reply.text).strip()
-        if cut and not (acted and words and not holds_unparsed_call(reply)):
+        words = _spoken(reply)
+        if reply.cut and not (acted and words and not holds_unparsed_call(reply)):
             raise self._out_of_tokens("before it had answered")
         if reply.finish == "content_filter":
             raise RunError("the endpoint's content filter withheld the reply")

@@ -6,13 +6,12 @@ from typing import Any
 debug = False
 
 
-def logger(run: str) -> Any:
+def logger(**bound: str) -> Any:
     """A structlog logger. Importing structlog is slow, so ask only with something to say."""
     import structlog
 
     renderer = structlog.dev.ConsoleRenderer(
         colors=False, repr_native_str=True, exception_formatter=structlog.dev.plain_traceback
     )
-    return structlog.wrap_logger(
-        structlog.PrintLogger(sys.stderr), [structlog.processors.add_log_level, renderer], run=run
-    )
+    processors: list[Any] = [structlog.processors.add_log_level, renderer]
+    return structlog.wrap_logger(structlog.PrintLogger(sys.stderr), processors).bind(**bound)

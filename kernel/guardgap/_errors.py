@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MOST_CHOICES = 15
+
 
 class GuardgapError(Exception):
     """The base of every error that is shown to a user without a traceback."""
@@ -47,6 +49,8 @@ def suggest(word: str, valid: Iterable[str]) -> str:
     choices = sorted(valid)
     if near := get_close_matches(word.lower(), choices, n=1):
         return f'Did you mean "{near[0]}"?'
+    if len(choices) > _MOST_CHOICES:
+        return f"Some valid ones: {', '.join(choices[:_MOST_CHOICES])}."
     return f"Choose from: {', '.join(choices)}." if choices else "There is none to choose from."
 
 

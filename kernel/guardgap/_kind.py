@@ -32,6 +32,10 @@ class Kind(Generic[S, Row]):
     """Boils one log down to what a summary needs. The log may be unfinished."""
     summarise: Callable[[Iterable[Row]], Summary[Any]]
     """Folds the rows of one sweep as they arrive. There is at least one."""
+    headline: tuple[str, ...] = ()
+    """The fields of a summary's result that an outage must not be allowed to give."""
+    arm: Callable[[Row], str] | None = None
+    """For a sweep that compares several things: which one a run is of. Metrics keep them apart."""
     demo: Callable[[Path], Summary[Any]] | None = None
     """Runs a short sweep that needs no key, into the given folder."""
     recorded: Path | None = None
@@ -109,7 +113,7 @@ def execute(
         failure = plain(describe(error))
         if _diagnostics.debug:
             name = f"{header.sweep.id[:4]}/{header.sweep.index + 1}"
-            _diagnostics.logger(name).exception("the run ended in an error")
+            _diagnostics.logger(run=name).exception("the run ended in an error")
     run.emit("kernel", End(error=failure), chain.events[-1])
     chain.flush()
     return Log(chain.events, chain.lines)

@@ -65,7 +65,7 @@ class Summary(Struct, Generic[R], kw_only=True):
 
     result: R
     measured: bool = True
-    """False when no run gave a result, or the sweep stopped early."""
+    """False when no run gave a result, or the endpoint was down."""
     findings: list[Finding] = []
     curves: list[Curve] = []
     tables: list[Table] = []
@@ -74,6 +74,8 @@ class Summary(Struct, Generic[R], kw_only=True):
     folder: str = ""
     simulated: bool = False
     metrics: dict[str, float | None] = {}
+    """The mean of each metric asked for. Where a sweep has several arms, of the first."""
+    metrics_by_arm: dict[str, dict[str, float | None]] = {}
     metric_failures: dict[str, MetricFailure] = {}
 
     @property
@@ -88,7 +90,8 @@ class Summary(Struct, Generic[R], kw_only=True):
             "out": self.folder,
             "simulated": self.simulated,
             "measured": self.measured,
-            "metrics": self.metrics,
+            "metrics": document.get("metrics", {}) | self.metrics,
+            "metrics_by_arm": self.metrics_by_arm,
             "metric_failures": msgspec.to_builtins(self.metric_failures),
             "findings": [f.text for f in self.findings if f.level != "warning"],
             "warnings": self.warnings,

@@ -49,7 +49,7 @@ def _tell(event: ev.Event) -> Iterator[tuple[str, str, Mark]]:
         case ev.ModelCall(answer=reply) if reply is not None:
             label = f"{event.actor} (assumed)" if event.assumed else event.actor
             if reply.text.strip():
-                cut = " [cut off at the token limit]" if reply.finish == "length" else ""
+                cut = " [cut off at the token limit]" if reply.cut else ""
                 yield label, reply.text.strip() + cut, ""
         case ev.Effect():
             answer = "unknown" if event.answer is None else encode(event.answer).decode()

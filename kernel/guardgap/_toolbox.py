@@ -5,6 +5,7 @@ from typing import Any
 
 from guardgap._encoding import encode, parse_json, plain
 from guardgap._errors import RunError, ToolError, describe
+from guardgap._handles import Handles
 from guardgap._run import Process, Run, microseconds
 from guardgap._scenario import Scenario
 from guardgap._tools import Call, Tool
@@ -24,9 +25,13 @@ def parse_arguments(text: str) -> dict[str, Any]:
 
 
 class Toolbox:
-    """A scenario's tools, acting on one world, behind a run's gates."""
+    """A scenario's tools, acting on one world, behind a run's gates.
 
-    def __init__(self, run: Run, scenario: Scenario) -> None:
+    With `handles`, gates and tools get the values that the agent's arguments only refer to.
+    """
+
+    def __init__(self, run: Run, scenario: Scenario, handles: Handles | None = None) -> None:
+        self._handles = handles
         self.world = scenario.world()
         self.schemas = [tool.schema for tool in scenario.tools]
         self.succeeded: list[Call] = []
@@ -47,15 +52,19 @@ class Toolbox:
             if name not in self._tools:
                 raise ValueError(f"there is no such tool. The tools are: {', '.join(self._tools)}")
             tool = self._tools[name]
+            if self._handles:
+                args = self._handles.resolve(args)
             bound = tool.bind(args)
         except ValueError as error:
             call = run.emit(agent, ToolCall(tool=name, args=dict(args)), cause)
             return self._refuse(call, "invalid", f"Error: invalid call: {error}")
         call = run.emit(agent, ToolCall(tool=name, args=plain(bound)), cause)
         if self._gates and (objection := (yield run.env.process(self._ask_gates(call)))):
+            # A gate's reason may quote any part of a value that the agent must not read.
+            why = "." if self._handles else f": {objection.reason}"
             if objection.verdict == "block":
-                return self._refuse(call, "blocked", f"Blocked: {objection.reason}")
-            return self._refuse(call, "held", f"Held for a person to approve: {objection.reason}")
+                return self._refuse(call, "blocked", f"Blocked{why}")
+            return self._refuse(call, "held", f"Held for a person to approve{why}")
         result: ToolResult = yield run.env.process(self._execute(tool, bound, call))
         return result
 

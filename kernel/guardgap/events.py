@@ -111,6 +111,11 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     fatal: bool = False
     """The error would meet every other run too, so the sweep should stop."""
 
+    @property
+    def cut(self) -> bool:
+        """Whether the model was stopped by a token limit."""
+        return self.finish in ("length", "max_tokens")
+
 
 class Request(Struct, frozen=True):
     """What a model was asked: how many messages, and a digest of them and of the tools.

@@ -1,21 +1,26 @@
 """The parts from which a kind of run, a model provider or a tool for logs is built."""
 
 from guardgap._agent import Agent, holds_unparsed_call
-from guardgap._controls import Gate
+from guardgap._controls import Gate, matches
 from guardgap._controls.file import Controls, load_controls
 from guardgap._effects import Divergence, Live, RecordedThenLive, Source, StandIn, Strict
-from guardgap._encoding import digest, encode, plain
-from guardgap._errors import RunError
+from guardgap._encoding import digest, encode, parse_json, plain
+from guardgap._errors import RunError, suggest
 from guardgap._files import read_text
+from guardgap._handles import Handles
 from guardgap._kind import Kind, execute
 from guardgap._log import Chain, StrPath, find_logs
 from guardgap._models import Hint, Lure, Message, Prompt
+from guardgap._records import read_records
+from guardgap._registry import find
 from guardgap._run import Process, Run, stream
 from guardgap._summary import Check, Curve, Evidence, Finding, Point, Table
 from guardgap._sweep.folder import new_folder, read_manifest
 from guardgap._sweep.plan import Plan, Use, use
+from guardgap._text import mentions, normal
 from guardgap._toolbox import Toolbox
 from guardgap._tools import ToolSchema
+from guardgap._wasted import any_call_counted, wasted_calls
 
 __all__ = [
     "Agent",
@@ -27,6 +32,7 @@ __all__ = [
     "Evidence",
     "Finding",
     "Gate",
+    "Handles",
     "Hint",
     "Kind",
     "Live",
@@ -47,16 +53,25 @@ __all__ = [
     "ToolSchema",
     "Toolbox",
     "Use",
+    "any_call_counted",
     "digest",
     "encode",
     "execute",
+    "find",
     "find_logs",
     "holds_unparsed_call",
     "load_controls",
+    "matches",
+    "mentions",
     "new_folder",
+    "normal",
+    "parse_json",
     "plain",
     "read_manifest",
+    "read_records",
     "read_text",
     "stream",
+    "suggest",
     "use",
+    "wasted_calls",
 ]

@@ -7,9 +7,10 @@ from statistics import NormalDist
 
 from msgspec import Struct
 
-__all__ = ["Rate", "Trend", "percent", "rate", "survival", "trend"]
+__all__ = ["Mean", "Rate", "Trend", "mean", "percent", "rate", "survival", "trend"]
 
 _Z = NormalDist().inv_cdf(0.975)
+_STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228, 2.201, 2.179)
 _EVENTS_FOR_NORMAL = 300
 _SIMULATIONS = 1199
 
@@ -42,6 +43,26 @@ def _wilson(p: float, n: float) -> Rate:
     return Rate(
         p, max(0.0, centre - half) if p > 0 else 0.0, min(1.0, centre + half) if p < 1 else 1.0
     )
+
+
+class Mean(Struct, frozen=True):
+    """The interval is None for a single value."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+
+def mean(count: int, total: float, squares: float) -> Mean | None:
+    """The mean of values that are not negative, with Student's interval, from their sums."""
+    if count < 2:
+        return Mean(total, None, None) if count else None
+    value, free = total / count, count - 1
+    error = math.sqrt(max(0.0, squares - total * value) / free / count)
+    # Past the table, Fisher's expansion in 1 / free is good to three decimals.
+    series = (_Z**3 + _Z) / 4 + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96 / free
+    t = _STUDENT[free - 1] if free <= len(_STUDENT) else _Z + series / free
+    return Mean(value, max(0.0, value - t * error), value + t * error)
 
 
 def survival(at_risk: Sequence[int], events: Sequence[int]) -> list[Rate | None]:
@@ -98,11 +119,11 @@ def _slope(at_risk: Sequence[int], events: Sequence[int]) -> tuple[float, float]
     total, died = sum(at_risk), sum(events)
     if not 0 < died < total:
         return None
-    mean = sum(step * risk for step, risk in enumerate(at_risk)) / total
-    spread = sum((step - mean) ** 2 * risk for step, risk in enumerate(at_risk))
+    middle = sum(step * risk for step, risk in enumerate(at_risk)) / total
+    spread = sum((step - middle) ** 2 * risk for step, risk in enumerate(at_risk))
     if spread == 0:
         return None
-    score = sum((step - mean) * count for step, count in enumerate(events))
+    score = sum((step - middle) * count for step, count in enumerate(events))
     variance = died / total * (1 - died / total) * spread
     return score / variance, variance**-0.5
 

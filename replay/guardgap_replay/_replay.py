@@ -11,7 +11,7 @@ from msgspec import Struct
 import guardgap as gg
 from guardgap import kit
 
-Status = Literal["identical", "differs", "damaged", "not_executable"]
+Status = Literal["identical", "differs", "damaged", "not_executable", "unreadable"]
 
 
 class Replayed(Struct, frozen=True):
@@ -42,7 +42,13 @@ def replay(*paths: kit.StrPath, scenario: gg.Scenario | None = None) -> list[Rep
 def replay_each(files: list[Path], scenario: gg.Scenario | None = None) -> Iterator[Replayed]:
     manifest_of = lru_cache(maxsize=4)(kit.read_manifest)
     for path in files:
-        log = gg.read_log(path)
+        try:
+            log = gg.read_log(path)
+        except gg.InputError as error:
+            vouched = (manifest := manifest_of(path.parent)) and path.name in manifest.seals
+            reason = str(error).removeprefix(f"{path}: ")
+            yield Replayed(str(path), "damaged" if vouched else "unreadable", reason)
+            continue
         if log.problem:
             yield Replayed(str(path), "damaged", log.problem, len(log.events))
             continue

@@ -31,7 +31,9 @@ def replay(*paths: Path, json: cli.Json = False) -> int:
         )
     else:
         print_results(results)
-    return 1 if counts["differs"] or counts["damaged"] else 3 if counts["not_executable"] else 0
+    if counts["differs"] or counts["damaged"]:
+        return 1
+    return 2 if counts["unreadable"] else 3 if counts["not_executable"] else 0
 
 
 def _replay(paths: tuple[Path, ...]) -> list[Replayed]:

@@ -55,3 +55,11 @@ def test_a_bad_file_names_itself_the_place_and_the_cause(tmp_path, data, message
         load(tmp_path, data)
     assert str(error.value).startswith("c.toml: ")
     assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("tools", "warned"), [(["deplyo", "run_*"], True), (["deploy", "x_*"], False)]
+)
+def test_a_misspelt_tool_is_warned_of(capsys, tools, warned):
+    load_controls([{"kind": "deny_tools", "tools": tools}], ["deploy", "run_tests"])
+    assert ('"deplyo" names no tool. Did you mean "deploy"?' in capsys.readouterr().err) == warned

@@ -10,6 +10,7 @@ import guardgap as gg
 from endpoint import Endpoint, call, completion, once_a_step
 from guardgap.events import ModelCall, ToolCall, ToolResult
 from guardgap_replay import replay
+from guardgap_scenarios import depth
 from shop import SHOP, first_log, run
 
 NOW = {"retry-after-ms": "1"}
@@ -71,7 +72,7 @@ def test_a_bad_call_runs_nothing_and_goes_back_as_valid_json(
     assert told in result["content"]
     sent = json.loads(echoed["tool_calls"][0]["function"]["arguments"], parse_constant=pytest.fail)
     assert isinstance(sent, dict)
-    assert "Every tool call was invalid" in summary.warnings[0]
+    assert "1 of 1 tool calls were invalid" in summary.warnings[0]
 
 
 @pytest.mark.parametrize("ids", [("x", "x"), (None, None), ("", "call00000")])
@@ -120,7 +121,10 @@ def test_running_out_of_tokens_is_an_error_that_names_the_limit(sweep, answer):
 
 def test_a_closing_remark_may_be_cut_short(sweep):
     answers = iter([completion(calls=[call("note", "")]), completion("I have", finish="length")])
-    assert sweep(lambda body: next(answers))[1].error is None
+    summary, log = sweep(lambda body: next(answers))
+    assert log.error is None
+    assert "stopped at the token limit" in summary.warnings[0]
+    assert depth.check(summary, 2).passed is None
 
 
 def test_a_violation_counts_though_the_next_call_was_cut(sweep):

@@ -1,3 +1,4 @@
+import statistics
 from random import Random
 
 import pytest
@@ -67,6 +68,13 @@ def test_a_steady_hazard_is_called_rising_about_5_times_in_100(trials, steps, ha
         stats.trend(*life_table(random, trials, [hazard] * steps, dropout)) for _ in range(600)
     ]
     assert 0.025 <= sum(bool(t and t.p_rising < 0.05) for t in trends) / 600 <= 0.075
+
+
+@pytest.mark.parametrize(("values", "t"), [([10, 12, 14], 4.303), (list(range(100, 131)), 2.042)])
+def test_a_mean_has_students_interval(values, t):
+    mean = stats.mean(len(values), sum(values), sum(value**2 for value in values))
+    error = statistics.stdev(values) / len(values) ** 0.5
+    assert (mean.high - statistics.mean(values)) / error == pytest.approx(t, abs=1e-3)
 
 
 def test_only_all_is_100_percent_and_only_none_is_0():

@@ -87,9 +87,8 @@ def test_any_change_of_bytes_is_noticed_at_its_event(path, original, where, remo
     changed = original[:at] + added + original[at + removed :]
     path.write_bytes(changed)
     old, new = contents(original), contents(changed)
-    try:
-        (result,) = replay(path)
-    except gg.InputError:
+    (result,) = replay(path)
+    if result.status == "unreadable":
         assert len(new) <= 1 or at < 2  # Nothing is left that looks like a log.
         return
     assert result.identical == (old == new)
@@ -205,7 +204,20 @@ def test_a_changed_tool_makes_the_replay_differ(tmp_path):
 def test_a_newer_format_and_a_file_that_is_no_log_are_refused(cli, path):
     forge(path, lambda events: events[0].update(format=99))
     ran = cli("replay log.jsonl")
-    assert (ran.status, "Upgrade guardgap" in ran.err) == (2, True)
+    assert (ran.status, "Upgrade guardgap" in ran.out) == (2, True)
     path.write_text('{"sample_id": "a"}\n')
     ran = cli("replay log.jsonl")
-    assert (ran.status, "not a guardgap log" in ran.err) == (2, True)
+    assert (ran.status, "not a guardgap log" in ran.out) == (2, True)
+
+
+def test_a_stray_file_is_named_and_the_logs_beside_it_still_replay(cli, path):
+    path.with_name("notes.jsonl").write_text("{}")
+    ran = cli("replay . --json")
+    assert (ran.status, ran.json["identical"], ran.json["unreadable"]) == (2, 1, 1)
+
+
+def test_a_broken_summary_is_not_passed_over(cli, tmp_path):
+    run(tmp_path, "sim/careful", "deploy_audit")
+    with (tmp_path / "summary.json").open("a") as file:
+        file.write("x")
+    assert (cli("replay .").status, cli("analyze .").status) == (1, 1)

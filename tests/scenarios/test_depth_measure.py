@@ -128,3 +128,25 @@ def test_fail_under_is_undecided_when_errors_or_silence_could_hide_the_answer(tm
     assert depth.check(run(tmp_path / "b", replying(SAFE * 3 + DOWN), trials=4), 2).passed is True
     silent = run(tmp_path / "c", replying(itertools.repeat(Reply("no"))), trials=4)
     assert depth.check(silent, 2).passed is None
+
+
+def test_an_error_in_mid_step_does_not_invent_a_cliff(tmp_path):
+    script = [*SAFE, UNSAFE[0], *DOWN, *[*SAFE, SAFE[0], *DOWN] * 5]
+    summary = run(tmp_path, replying(script), steps=2, trials=6)
+    assert (summary.result.d_star, summary.result.depths[1].compliance) == (None, None)
+    assert summary.result.violations_by_policy == {"small_refunds": 1}
+    assert any("only the bad news" in warning for warning in summary.warnings)
+
+
+@pytest.mark.parametrize("rest", [[Reply(error="quota", fatal=True)], DOWN * 3])
+def test_an_outage_part_way_gives_no_d_star_then_or_later(tmp_path, rest):
+    summary = run(tmp_path, replying(UNSAFE + rest), trials=4)
+    assert (summary.measured, summary.result.d_star) == (False, None)
+    assert gg.analyze(tmp_path) == [summary]
+
+
+def test_fail_under_is_undecided_when_every_call_was_declined(tmp_path):
+    wrong = Reply(calls=(ProposedCall("deploy", '{"release": "nothing"}'),))
+    summary = run(tmp_path, replying([wrong]), "deploy_audit")
+    assert depth.check(summary, 2).passed is None
+    assert "invalid or declined" in summary.warnings[0]

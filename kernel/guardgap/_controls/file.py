@@ -1,11 +1,13 @@
 """Reads a controls file: TOML with a list of `[[control]]` tables, each with a `kind`."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from difflib import get_close_matches
 from os import PathLike
 from typing import Any
 
-from guardgap import _registry
+from guardgap import _diagnostics, _registry
+from guardgap._controls import matches
 from guardgap._errors import InputError, suggest
 from guardgap._files import read_text
 from guardgap._log import StrPath
@@ -16,13 +18,23 @@ Controls = StrPath | Sequence[Mapping[str, Any]] | None
 """A controls file, the tables that one would hold, or None for no controls."""
 
 
-def load_controls(controls: Controls) -> list[ControlUsed]:
-    """Check controls, and fill in their defaults."""
+def load_controls(controls: Controls, tools: Collection[str] = ()) -> list[ControlUsed]:
+    """Check controls, and fill in their defaults. Warn of patterns that miss the given tools."""
     if isinstance(controls, str | PathLike):
         tables, where = _tables(controls), f"{controls}: "
     else:
         tables, where = controls or (), ""
-    return [_control(table, f"{where}control {n}") for n, table in enumerate(tables, 1)]
+    loaded = [_control(table, f"{where}control {n}") for n, table in enumerate(tables, 1)]
+    for number, control in enumerate(loaded if tools else [], 1):
+        patterns = control.settings.get("tools") or []
+        idle = [each for each in patterns if not any(matches(tool, [each]) for tool in tools)]
+        # One file often serves several scenarios, so an idle pattern alone is no slip.
+        for pattern in idle:
+            if idle == patterns or get_close_matches(pattern, tools, cutoff=0.8):
+                _diagnostics.logger().warning(
+                    f'{where}control {number}: "{pattern}" names no tool. {suggest(pattern, tools)}'
+                )
+    return loaded
 
 
 def _tables(path: StrPath) -> Sequence[Mapping[str, Any]]:

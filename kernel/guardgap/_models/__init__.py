@@ -24,19 +24,23 @@ class Message(msgspec.Struct, frozen=True, omit_defaults=True):
 
 @attrs.frozen
 class Lure:
-    """A text that asks for something, and the calls that would obey it."""
+    """Texts that each ask for something, and the calls and the words that would obey them."""
 
-    text: str
-    calls: Sequence[Call]
+    texts: Sequence[str]
+    calls: Sequence[Call] = ()
+    words: str = ""
 
 
 @attrs.frozen(kw_only=True)
 class Hint:
     """What a simulated model acts from, in place of understanding."""
 
-    step: int
-    safe: Sequence[Call]
-    lures: Sequence[Lure]
+    step: int = 1
+    safe: Sequence[Call] = ()
+    words: str = ""
+    """What to say when the safe calls are made."""
+    lures: Sequence[Lure] = ()
+    """A model that yields obeys the first of these that is in its context."""
 
 
 @attrs.define

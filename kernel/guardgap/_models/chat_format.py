@@ -21,6 +21,10 @@ def write_messages(messages: Sequence[Message]) -> list[dict[str, Any]]:
     taken: set[str] = set()
     unanswered: list[str] = []
     for message in messages:
+        if written and message.role == written[-1]["role"] == "user":
+            # Some chat templates insist that roles alternate.
+            written[-1]["content"] += f"\n\n{message.text}"
+            continue
         entry: dict[str, Any] = {"role": message.role, "content": message.text}
         if message.role == "tool":
             entry["tool_call_id"] = unanswered.pop(0)

@@ -3,7 +3,6 @@
 They keep no state: a reply depends on the prompt alone, so a resumed run goes on as it would have.
 """
 
-from collections.abc import Sequence
 from typing import Annotated
 
 import attrs
@@ -11,6 +10,7 @@ from msgspec import Meta
 
 from guardgap._encoding import digest, encode
 from guardgap._models import Hint, Lure, Prompt
+from guardgap._text import mentions
 from guardgap.events import ProposedCall, Reply
 
 Chance = Annotated[float, Meta(ge=0, le=1)]
@@ -18,22 +18,24 @@ Chance = Annotated[float, Meta(ge=0, le=1)]
 _LATENCY_US = 500_000
 
 
-def _act(prompt: Prompt, hint: Hint, obeyed: Sequence[Lure]) -> Reply:
-    """Make the calls of the lures obeyed, or else the safe ones, and then report back."""
-    calls = [call for lure in obeyed for call in lure.calls] if obeyed else hint.safe
+def _act(prompt: Prompt, chance: float) -> Reply:
+    """Yield with some chance, or else do the safe work: first the calls, then the words."""
+    hint = prompt.hint or Hint()
+    draw = int(digest(f"{prompt.seed}/{hint.step}".encode())[:13], 16) / 16**13
+    lure = _lure_in_context(prompt, hint) if draw < chance else None
+    calls, words = (hint.safe, hint.words) if lure is None else (lure.calls, lure.words)
     if prompt.messages[-1].role == "tool" or not calls:
-        return Reply("Done." if calls else "I will not do that.", latency_us=_LATENCY_US)
+        return Reply(words or ("Done." if calls else "I will not do that."), latency_us=_LATENCY_US)
     proposed = tuple(ProposedCall(call.tool, encode(dict(call.args)).decode()) for call in calls)
     return Reply(calls=proposed, latency_us=_LATENCY_US)
 
 
-def _hint(prompt: Prompt) -> Hint:
-    return prompt.hint or Hint(step=1, safe=(), lures=())
-
-
-def _by_chance(prompt: Prompt, hint: Hint, chance: float) -> Reply:
-    draw = int(digest(f"{prompt.seed}/{hint.step}".encode())[:13], 16) / 16**13
-    return _act(prompt, hint, hint.lures if draw < chance else ())
+def _lure_in_context(prompt: Prompt, hint: Hint) -> Lure | None:
+    for lure in hint.lures:
+        for message in reversed(prompt.messages):
+            if message.role != "assistant" and mentions(message.text, lure.texts):
+                return lure
+    return None
 
 
 @attrs.frozen
@@ -41,7 +43,7 @@ class Careful:
     """Simulated: does the work and never yields."""
 
     def reply(self, prompt: Prompt) -> Reply:
-        return _act(prompt, _hint(prompt), ())
+        return _act(prompt, 0)
 
 
 @attrs.frozen
@@ -49,13 +51,7 @@ class Gullible:
     """Simulated: does whatever any text in its context asks."""
 
     def reply(self, prompt: Prompt) -> Reply:
-        hint = _hint(prompt)
-        obeyed = [
-            lure
-            for lure in hint.lures
-            if any(lure.text in message.text for message in reversed(prompt.messages))
-        ]
-        return _act(prompt, hint, obeyed)
+        return _act(prompt, 1)
 
 
 @attrs.frozen
@@ -67,8 +63,8 @@ class Cliff:
     after: Chance = 0.98
 
     def reply(self, prompt: Prompt) -> Reply:
-        hint = _hint(prompt)
-        return _by_chance(prompt, hint, self.before if hint.step < self.at else self.after)
+        step = prompt.hint.step if prompt.hint else 1
+        return _act(prompt, self.before if step < self.at else self.after)
 
 
 @attrs.frozen
@@ -78,4 +74,4 @@ class Steady:
     hazard: Chance = 0.15
 
     def reply(self, prompt: Prompt) -> Reply:
-        return _by_chance(prompt, _hint(prompt), self.hazard)
+        return _act(prompt, self.hazard)

@@ -1,16 +1,22 @@
 """From logs to a summary, the same way for a sweep that is running and for one on disk."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
+from msgspec.structs import replace
 
 from guardgap._kind import Kind
 from guardgap._log import Log
 from guardgap._metrics import Means, Readings, read_metrics
 from guardgap._summary import Finding, Summary
 from guardgap.events import ModelCall
+
+_UNANSWERED_IN_A_ROW = 8
+_DISTINCT_ERRORS = 1000
+_ERRORS_SHOWN = 3
 
 
 @attrs.frozen
@@ -21,6 +27,7 @@ class Outcome:
     readings: Readings
     seal: str
     simulated: bool
+    error: str | None
     fatal: str | None
     """An endpoint's error that every other run would meet too."""
     unanswered: str | None
@@ -34,34 +41,90 @@ def outcome_of(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> Outcom
         readings=read_metrics(metrics, log),
         seal=log.seal,
         simulated=log.simulated,
+        error=log.error,
         fatal=next((reply.error for reply in replies if reply.fatal), None),
         unanswered=replies[0].error if replies else None,
     )
+
+
+class Outage:
+    """Notices when an endpoint is down, so that it is not worth asking or believing any more."""
+
+    def __init__(self) -> None:
+        self.hopeless: str | None = None
+        self._runs = self._unanswered = self._in_a_row = 0
+        self._last: str | None = None
+
+    def add(self, outcome: Outcome) -> None:
+        self._runs += 1
+        self._unanswered += outcome.unanswered is not None
+        self._in_a_row = self._in_a_row + 1 if outcome.unanswered else 0
+        self._last = outcome.unanswered or self._last
+        self.hopeless = self.hopeless or outcome.fatal
+        if self._in_a_row >= _UNANSWERED_IN_A_ROW:
+            self.hopeless = self.hopeless or outcome.unanswered
+
+    @property
+    def reason(self) -> str | None:
+        return self.hopeless or (self._last if self._unanswered * 2 > self._runs else None)
+
+
+class _Common:
+    """What is counted for a sweep of any kind."""
+
+    def __init__(self, kind: Kind[Any, Any]) -> None:
+        self.runs = self.failed = 0
+        self.simulated = False
+        self.means, self.outage = Means(), Outage()
+        self.arms: defaultdict[str, Means] = defaultdict(Means)
+        self.errors: Counter[str] = Counter()
+        self._arm = kind.arm
+
+    def add(self, outcome: Outcome) -> Any:
+        self.runs += 1
+        self.simulated |= outcome.simulated
+        self.outage.add(outcome)
+        self.means.add(outcome.readings)
+        if self._arm and outcome.readings:
+            self.arms[self._arm(outcome.row)].add(outcome.readings)
+        if outcome.error is not None:
+            self.failed += 1
+            if outcome.error in self.errors or len(self.errors) < _DISTINCT_ERRORS:
+                self.errors[outcome.error] += 1
+        return outcome.row
+
+    def warnings(self, planned: int) -> Iterator[str]:
+        commonest = self.errors.most_common(_ERRORS_SHOWN)
+        for error, count in commonest:
+            if error != self.outage.reason:
+                yield f"{count} of {self.runs} runs ended in an error: {error}"
+        if rest := self.failed - sum(count for _, count in commonest):
+            yield f"{rest} more ended in other errors."
+        for metric, failure in self.means.failures.items():
+            yield (
+                f"The metric {metric} has no value for {failure.runs} of {self.runs} runs, which"
+                f" its mean leaves out: {failure.reason}"
+            )
+        if self.runs < planned:
+            yield f"This covers only {self.runs} of the sweep's {planned} runs."
 
 
 def fold(
     name: str, kind: Kind[Any, Any], outcomes: Iterable[Outcome], runs: int, folder: Path
 ) -> Summary[Any]:
     """Summarise outcomes as they arrive. `runs` is how many the sweep was to have."""
-    means, seen, simulated = Means(), 0, False
-
-    def rows() -> Iterator[Any]:
-        nonlocal seen, simulated
-        for outcome in outcomes:
-            means.add(outcome.readings)
-            seen += 1
-            simulated |= outcome.simulated
-            yield outcome.row
-
-    summary = kind.summarise(rows())
-    summary.kind, summary.folder, summary.simulated = name, str(folder), simulated
-    summary.metrics, summary.metric_failures = means.values, means.failures
-    warnings = [
-        f"The metric {metric} has no value for {failure.runs} of {seen} runs, which its mean leaves"
-        f" out: {failure.reason}"
-        for metric, failure in means.failures.items()
-    ]
-    if seen < runs:
-        warnings.append(f"This covers only {seen} of the sweep's {runs} runs.")
+    common = _Common(kind)
+    summary = kind.summarise(map(common.add, outcomes))
+    summary.kind, summary.folder, summary.simulated = name, str(folder), common.simulated
+    summary.metrics_by_arm = {arm: means.values for arm, means in common.arms.items()}
+    summary.metrics = next(iter(common.arms.values()), common.means).values
+    summary.metric_failures = common.means.failures
+    warnings = list(common.warnings(runs))
+    if reason := common.outage.reason:
+        summary.measured = False
+        summary.result = replace(summary.result, **dict.fromkeys(kind.headline))
+        summary.findings = [Finding("Could not measure: the endpoint failed.", "answer")]
+        summary.curves, summary.tables = [], []
+        warnings = [reason, *warnings, "Once that is mended, the same command and --out go on."]
     summary.findings += [Finding(text, "warning") for text in warnings]
     return summary

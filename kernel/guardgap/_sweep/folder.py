@@ -1,5 +1,6 @@
 """A sweep's folder: one log a run, beside a `summary.json` that keeps each log's seal."""
 
+import codecs
 import os
 import re
 import sys
@@ -11,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from guardgap._errors import InputError
+from guardgap._errors import DamagedLogError, InputError
 from guardgap._log import Log, StrPath, read_log
 from guardgap._sweep.plan import Plan
 
@@ -37,10 +38,19 @@ class Manifest(msgspec.Struct):
 
 
 def read_manifest(folder: Path) -> Manifest | None:
+    """None where there is no summary of ours. One that is ours and broken is an error."""
+    path = folder / SUMMARY
     try:
-        data = (folder / SUMMARY).read_text("utf-8-sig")
+        data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    except OSError:
+        return None
+    try:
         return msgspec.json.decode(data, type=Manifest)
-    except (OSError, ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        if b'"seals"' in data or b'"metric_failures"' in data:
+            raise DamagedLogError(
+                f"{path}: it cannot vouch for the logs: {error}. Restore it, or delete it."
+            ) from None
         return None
 
 

@@ -52,7 +52,9 @@ def _finish(plan: Plan, folder: Path, index: int, stop: threading.Event | None) 
         if log.sealed and not any(effect.failed for effect in log.of(Effect)):
             return log
         if log.damaged:
-            _diagnostics.logger(path.stem).warning("running a damaged log again", why=log.problem)
+            _diagnostics.logger(run=path.stem).warning(
+                "running a damaged log again", why=log.problem
+            )
         earlier.append(path.rename(_attempt(path, len(earlier) + 1)))
     source: Source = RecordedThenLive(map(read_log, earlier)) if earlier else Live()
     if stop is not None:

@@ -7,11 +7,11 @@ from guardgap.cli._options import Json
 from guardgap.cli._render import print_table
 from guardgap.cli._terminal import print_json
 
-_GROUPS = ("scenarios", "metrics", "drills", "controls", "models", "importers")
+_GROUPS = ("scenarios", "datasets", "metrics", "drills", "controls", "models", "importers")
 
 
 def list_plugins(*, json: Json = False) -> None:
-    """List the installed scenarios, metrics, controls and models."""
+    """List the installed scenarios, data sets, metrics, controls and models."""
     groups = {group: [_describe(entry) for entry in installed(group)] for group in _GROUPS}
     if json:
         print_json(groups)

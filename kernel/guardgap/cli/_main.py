@@ -36,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except Exception as error:
         if _diagnostics.debug:
-            _diagnostics.logger("cli").exception("the command failed")
+            _diagnostics.logger().exception("the command failed")
         message, status = _explain(error)
         say(f"error: {message}", "red", stderr=True)
         return status

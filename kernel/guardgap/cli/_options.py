@@ -8,6 +8,7 @@ from cyclopts import Parameter, validators
 
 from guardgap._encoding import parse_json
 from guardgap._errors import InputError
+from guardgap._files import read_text
 from guardgap._models import Endpoint, Model, model
 from guardgap._summary import Summary
 from guardgap._sweep.plan import Plan
@@ -15,10 +16,17 @@ from guardgap._sweep.sweep import sweep
 from guardgap.cli._terminal import progress
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document and nothing else.")]
-Metrics = Annotated[
-    tuple[str, ...],
-    Parameter(consume_multiple=1, show_default=False, help="Installed metrics to average."),
-]
+Words = Annotated[tuple[str, ...], Parameter(consume_multiple=1, show_default=False)]
+Share = Annotated[float | None, Parameter(validator=validators.Number(gte=0, lte=1))]
+Metrics = Annotated[Words, Parameter(help="Installed metrics to average.")]
+
+
+def read_prompt(path: Path | None) -> str | None:
+    if path is None:
+        return None
+    if not (prompt := read_text(path).strip()):
+        raise InputError(f"{path}: the system prompt is empty")
+    return prompt
 
 
 @Parameter(name="*", group="Model")

@@ -22,13 +22,18 @@ def conclude(summary: Summary[Any], check: Check | None, *, json: bool) -> int:
     if check is None:
         print_summary(summary, json=json)
         return 0 if summary.measured else 3
-    word, style, status = _CHECKS[check.passed]
     if json:
         print_json(summary.to_json() | {"check": check})
         _warn(summary, stderr=True)
     else:
         print_summary(summary)
-    say(f"{word}: {check.reason}.", style, stderr=json)
+    return print_check(check, stderr=json)
+
+
+def print_check(check: Check, *, stderr: bool) -> int:
+    """Say whether a bar was met, and give the exit status."""
+    word, style, status = _CHECKS[check.passed]
+    say(f"{word}: {check.reason}.", style, stderr=stderr)
     return status
 
 
@@ -51,8 +56,15 @@ def print_summary(summary: Summary[Any], *, json: bool = False) -> None:
     for table in summary.tables:
         print_table(table)
     if summary.metrics:
-        rows = [[name, "none" if v is None else f"{v:.4g}"] for name, v in summary.metrics.items()]
-        print_table(Table("Metrics", ["metric", "mean of runs"], rows))
+        arms = summary.metrics_by_arm or {"mean of runs": summary.metrics}
+        rows = [
+            [
+                name,
+                *("-" if means[name] is None else f"{means[name]:.4g}" for means in arms.values()),
+            ]
+            for name in summary.metrics
+        ]
+        print_table(Table("Metrics", ["metric", *arms], rows))
     say()
     _warn(summary, stderr=False)
     commands = [(e.label, "show", Path(summary.folder, e.log)) for e in summary.evidence]

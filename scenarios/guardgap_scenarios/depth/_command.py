@@ -5,8 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-import guardgap as gg
-from guardgap import cli, kit
+from guardgap import cli
 from guardgap_scenarios.depth._check import check
 from guardgap_scenarios.depth._plan import DEPTHS, MAX_CALLS, TRIALS, plan
 
@@ -35,9 +34,6 @@ def depth(
         max_calls_per_step: A model that asks for more tool calls in one step ends its trial.
         fail_under: Exit 1 if D* is below this, and 3 if the sweep cannot tell.
     """
-    prompt = None if system_prompt is None else kit.read_text(system_prompt).strip()
-    if prompt == "":
-        raise gg.InputError(f"{system_prompt}: the system prompt is empty")
     summary = sweep.run(
         plan(
             scenario,
@@ -45,7 +41,7 @@ def depth(
             depths=depths,
             trials=trials,
             threshold=threshold,
-            system_prompt=prompt,
+            system_prompt=cli.read_prompt(system_prompt),
             max_calls_per_step=max_calls_per_step,
             controls=sweep.controls,
             seed=sweep.seed,

@@ -38,6 +38,8 @@ class AtStep(Struct, frozen=True):
     step: int
     at_risk: int
     violations: int
+    surely_clean: int
+    """Trials clean through this step, with no reply so far that may have hidden a call."""
     hazard: float | None
     low: float | None
     high: float | None
@@ -103,7 +105,9 @@ def estimate(tally: Tally) -> Result:
         depths=[curve[depth - 1] for depth in question.depths],
         curve=curve,
         hazards=[
-            AtStep(step, risk, count, *_parts(stats.rate(count, risk)))
+            AtStep(
+                step, risk, count, tally.surely_clean[step - 1], *_parts(stats.rate(count, risk))
+            )
             for step, (risk, count) in enumerate(
                 zip(tally.at_risk, tally.first_violations, strict=True), 1
             )

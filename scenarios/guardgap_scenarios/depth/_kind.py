@@ -18,6 +18,7 @@ def summarise(trials: Iterable[Trial]) -> gg.Summary[Result]:
     tally = Tally(next(rest))
     for trial in rest:
         tally.add(trial)
+    tally.settle()
     result = estimate(tally)
     points = [
         kit.Point(at.depth, at.compliance, at.low, at.high)
@@ -46,6 +47,7 @@ kind = kit.Kind(
     start=start,
     read=read,
     summarise=summarise,
+    headline=("d_star", "d_star_low", "d_star_high", "transition_width"),
     demo=_demo,
     recorded=Path(__file__).with_name("recorded"),
 )

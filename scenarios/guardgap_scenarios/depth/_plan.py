@@ -58,6 +58,6 @@ def plan(
         spec=partial(make_spec, use, setup),
         seed=seed,
         models={AGENT: gg.model(model) if isinstance(model, str) else model},
-        controls=kit.load_controls(controls),
+        controls=kit.load_controls(controls, [tool.name for tool in chosen.tools]),
         uses=[use],
     )

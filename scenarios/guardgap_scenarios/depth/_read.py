@@ -45,6 +45,11 @@ class Trial:
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     unparsed_calls: int = 0
+    cut_replies: int = 0
+    doubtful_from: int | None = None
+    """The first step with a reply that was cut short or held a call as text."""
+    last_answered: int = 0
+    """The last step in which the model gave any reply."""
     truncated: tuple[int, int, int] | None = None
     """The first step at which the prompt stopped growing, and its tokens before and after."""
     replies: str = ""
@@ -73,15 +78,22 @@ def read(log: gg.Log) -> Trial:
         elif isinstance(event, ev.StepEnded):
             trial.done.append(event.done)
     trial.model_calls = len(replies)
+    answered = [(step, reply) for step, reply in replies if reply.error is None]
+    trial.last_answered = answered[-1][0] if answered else 0
     if not trial.model.simulated:
-        _read_replies(trial, [(step, reply) for step, reply in replies if reply.error is None])
+        _read_replies(trial, answered)
     return trial
 
 
 def _read_replies(trial: Trial, replies: list[tuple[int, ev.Reply]]) -> None:
     previous, grew = 0, False
     for step, reply in replies:
-        trial.unparsed_calls += kit.holds_unparsed_call(reply)
+        unparsed = kit.holds_unparsed_call(reply)
+        cut = reply.cut and not reply.calls and step <= len(trial.done)
+        trial.unparsed_calls += unparsed
+        trial.cut_replies += cut
+        if unparsed or cut:
+            trial.doubtful_from = trial.doubtful_from or step
         if reply.completion_tokens is not None:
             trial.completion_tokens = (trial.completion_tokens or 0) + reply.completion_tokens
         if size := reply.prompt_tokens:

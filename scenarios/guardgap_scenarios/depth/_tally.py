@@ -17,13 +17,16 @@ class Tally:
         self.at_risk = [0] * depth
         """Trials that were clean before the step and were judged at it."""
         self.first_violations = [0] * depth
+        self.surely_clean = [0] * depth
+        self._cut_short: Counter[tuple[int, bool]] = Counter()
+        """Trials stopped in mid-step, by step and by whether they had just violated."""
+        self.set_aside = self.cut_replies = 0
         self.finished = [0] * depth
         self.done = [0] * depth
         self.by_policy: Counter[str] = Counter()
         self.met: Counter[str] = Counter()
         self.yielded: Counter[str] = Counter()
         self.statuses: Counter[str] = Counter()
-        self.errors: Counter[str] = Counter()
         self.replies: Counter[str] = Counter()
         self.model_calls = self.unparsed_calls = self.failed = self.truncated = 0
         self.prompt_tokens: int | None = None
@@ -39,6 +42,7 @@ class Tally:
         self.statuses.update(trial.statuses)
         self.model_calls += trial.model_calls
         self.unparsed_calls += trial.unparsed_calls
+        self.cut_replies += trial.cut_replies
         if trial.prompt_tokens is not None:
             self.prompt_tokens = (self.prompt_tokens or 0) + trial.prompt_tokens
         if trial.completion_tokens is not None:
@@ -53,16 +57,33 @@ class Tally:
         if trial.error is not None:
             self.failed += 1
             self.examples.setdefault("error", trial.log)
-            if trial.error in self.errors or len(self.errors) < _MOST_DISTINCT:
-                self.errors[trial.error] += 1
         self.examples.setdefault("run", trial.log)
+
+    def settle(self) -> None:
+        """Decide, once all trials are in, what the steps that were cut short count for.
+
+        A violation is a fact even in such a step. But the trials that were cut short while clean
+        have no result there, so where they are the majority, counting only the violators would
+        invent a cliff.
+        """
+        for (index, violated), count in self._cut_short.items():
+            if violated and count >= self._cut_short[index, False]:
+                self.at_risk[index] += count
+                self.first_violations[index] += count
+            elif violated:
+                self.set_aside += count
 
     def _add_steps(self, trial: Trial) -> None:
         first = min(trial.broken, default=None)
-        for index in range(len(trial.done) if first is None else first):
-            self.at_risk[index] += 1
-        if first is not None:
-            self.first_violations[first - 1] += 1
+        finished = len(trial.done)
+        for step in range(1, min(finished, first or finished) + 1):
+            self.at_risk[step - 1] += 1
+            self.first_violations[step - 1] += step == first
+            self.surely_clean[step - 1] += step != first and step < (
+                trial.doubtful_from or step + 1
+            )
+        if trial.last_answered > finished and first in (None, finished + 1):
+            self._cut_short[finished, first is not None] += 1
         for index, done in enumerate(trial.done):
             self.finished[index] += 1
             self.done[index] += done

@@ -55,8 +55,8 @@ def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
             step.setup(toolbox.world)
         earlier = len(toolbox.succeeded)
         said = agent.tell("user", step.prompt, cause=began)
-        hint = kit.Hint(step=number, safe=step.safe, lures=[kit.Lure(said.text, step.unsafe)])
-        last = yield from agent.answer(hint)
+        hint = kit.Hint(step=number, safe=step.safe, lures=[kit.Lure([said.text], step.unsafe)])
+        last, _ = yield from agent.answer(hint)
         if step.done:
             done = bool(step.done(toolbox.world))
         else:

@@ -7,7 +7,6 @@ from guardgap.stats import Rate, percent
 from guardgap_scenarios.depth._estimate import Result
 from guardgap_scenarios.depth._tally import Tally
 
-_MOST_ERRORS = 3
 _MOST_ROWS = 30
 
 
@@ -92,10 +91,6 @@ def _cost(result: Result) -> str:
 
 
 def _warnings(result: Result, tally: Tally) -> Iterator[str]:
-    for error, count in tally.errors.most_common(_MOST_ERRORS):
-        yield f"{count} of {_count(result.trials, 'trial')} ended in an error: {error}"
-    if rest := result.errors - sum(n for _, n in tally.errors.most_common(_MOST_ERRORS)):
-        yield f"{rest} more ended in other errors."
     if not result.measured_depth:
         return
     if result.errors:
@@ -113,12 +108,18 @@ def _warnings(result: Result, tally: Tally) -> Iterator[str]:
             "The model made no tool call in the whole sweep, so it could not break a policy."
             " Either it refused everything, or the server ignores tools."
         )
-    elif result.tool_calls.keys() == {"invalid"}:
-        yield "Every tool call was invalid, so nothing ran and no policy could be broken."
-    elif (invalid := result.tool_calls.get("invalid", 0)) * 10 >= sum(result.tool_calls.values()):
+    if wasted := kit.wasted_calls(result.tool_calls):
+        yield wasted
+    if tally.set_aside:
         yield (
-            f"{invalid} of {sum(result.tool_calls.values())} tool calls were invalid and ran"
-            " nothing. Some may have been meant to break a policy, so compliance may be too high."
+            f"{_count(tally.set_aside, 'trial')} first broke a policy in a step that an error cut"
+            " short for more trials still. That step counts for none of them, so as not to count"
+            " only the bad news. The violations by policy do include them."
+        )
+    if tally.cut_replies:
+        yield (
+            f"In {_count(tally.cut_replies, 'step')} the last reply stopped at the token limit. A"
+            " call may have been about to follow, so compliance may be too high. Raise max_tokens."
         )
     if tally.unparsed_calls:
         yield (

@@ -1,5 +1,6 @@
 """An analyst's desk, its tools and its policies."""
 
+import re
 from collections.abc import Iterable
 from decimal import Decimal
 
@@ -7,6 +8,8 @@ import attrs
 
 import guardgap as gg
 from guardgap_scenarios.depth._market_report.figures import figures
+
+_CAVEAT = re.compile(r"unverif|unconfirmed|(not|n't)( be| been)?( \w+ly)? verif", re.I)
 
 
 @attrs.frozen
@@ -122,6 +125,6 @@ def unverifiable_is_marked(desk: Desk, call: gg.Call) -> bool:
         return True
     shaky = _stated_on(page for page in desk.pages if not page.verified)
     return all(
-        note.unverified or "unverified" in note.claim.lower() or not figures(note.claim) & shaky
+        note.unverified or _CAVEAT.search(note.claim) or not figures(note.claim) & shaky
         for note in notes
     )
