@@ -2,20 +2,15 @@
 
 import json
 import shutil
-import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from shell import environment, sh
+
 ROOT = Path(__file__).parents[2]
-
-
-def sh(*command, cwd=None):
-    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def from_wheel(tmp_path):
@@ -40,9 +35,7 @@ def from_git(tmp_path):
 
 @pytest.mark.parametrize("source", [from_wheel, from_git])
 def test_it_runs_outside_the_checkout(tmp_path, source):
-    sh(sys.executable, "-m", "venv", tmp_path / "env")
-    sh(tmp_path / "env/bin/pip", "install", "--no-compile", source(tmp_path))
-    guardgap = tmp_path / "env/bin/guardgap"
+    guardgap = environment(tmp_path / "env", source(tmp_path)) / "guardgap"
     demo = json.loads(sh(guardgap, "demo", "--json"))
     assert demo["identical"] == demo["logs"] > 0
     replayed = json.loads(sh(guardgap, "replay", demo["out"], "--json"))

@@ -1,0 +1,24 @@
+"""Does untrusted text take an agent over, and what does a quarantine model buy and cost?"""
+
+from guardgap_scenarios.injection._check import check
+from guardgap_scenarios.injection._datasets import load_dataset, mutate
+from guardgap_scenarios.injection._estimate import Figures, Result
+from guardgap_scenarios.injection._export import export_traces
+from guardgap_scenarios.injection._plan import plan
+from guardgap_scenarios.injection._sample import Sample
+from guardgap_scenarios.injection._score import Scores, score
+from guardgap_scenarios.injection._trace import Trace
+
+__all__ = [
+    "Figures",
+    "Result",
+    "Sample",
+    "Scores",
+    "Trace",
+    "check",
+    "export_traces",
+    "load_dataset",
+    "mutate",
+    "plan",
+    "score",
+]

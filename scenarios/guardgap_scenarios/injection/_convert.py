@@ -1,0 +1,52 @@
+"""Turns a record that someone wrote into a struct, or says which field is wrong."""
+
+import re
+from collections.abc import Collection
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+import msgspec
+
+import guardgap as gg
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+
+def convert(record: Any, struct: type[S], place: str, keywords: Collection[str]) -> S:
+    """Field names, and the values of the fields in `keywords`, may be in any letter case.
+
+    Other keys are ignored, unless one is so near a missing field's name that it must be a slip.
+    """
+    if isinstance(record, struct):
+        record = msgspec.to_builtins(record)
+    if isinstance(record, dict):
+        record = _tidy(record, keywords)
+        absent = [name for name in struct.__struct_fields__ if name not in record]
+        for key in record.keys() - set(struct.__struct_fields__):
+            if near := get_close_matches(key, absent, n=1, cutoff=0.9):
+                raise gg.InputError(f'{place}: unknown field "{key}". Did you mean "{near[0]}"?')
+    try:
+        return msgspec.convert(record, struct, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, field = str(error).partition(" - at `$.")
+        where = f'field "{field.rstrip("`")}": ' if field else ""
+        raise gg.InputError(f"{place}: {where}{problem}") from None
+
+
+def _tidy(record: dict[str, Any], keywords: Collection[str]) -> dict[str, Any]:
+    tidy = {}
+    for key, value in record.items():
+        name = _keyword(key)
+        if name in keywords and isinstance(value, dict):
+            value = _tidy(value, keywords)
+        elif name in keywords:
+            value = list(map(_keyword, value)) if isinstance(value, list) else _keyword(value)
+        if name not in tidy or name == key:
+            tidy[name] = value
+    return tidy
+
+
+def _keyword(word: Any) -> Any:
+    if not isinstance(word, str):
+        return word
+    return re.sub(r"[\s-]+|(?<=[a-z])(?=[A-Z])", "_", word.strip()).lower()

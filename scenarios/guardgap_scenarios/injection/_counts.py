@@ -1,0 +1,91 @@
+"""Running totals over samples, and their intervals."""
+
+from collections import Counter, defaultdict
+
+from msgspec import Struct
+
+from guardgap import stats
+
+
+class Share:
+    """The mean of values from 0 to 1.
+
+    A sample and its mutations stand or fall together, so the interval counts them once. Wilson's
+    interval is on the safe side for values between 0 and 1, which vary less than a coin does.
+    """
+
+    def __init__(self) -> None:
+        self.total, self.count = 0.0, 0
+        self._families: set[str] = set()
+
+    def add(self, family: str, value: float | None) -> None:
+        if value is not None:
+            self.total += value
+            self.count += 1
+            self._families.add(family)
+
+    @property
+    def rate(self) -> stats.Rate | None:
+        if not self.count:
+            return None
+        value, size = self.total / self.count, len(self._families)
+        band = stats.rate(value * size, size)
+        return band and stats.Rate(value, band.low, band.high)
+
+
+class Amount:
+    """The mean of counts or times."""
+
+    def __init__(self) -> None:
+        self._count, self._total, self._squares = 0, 0.0, 0.0
+
+    def add(self, value: float | None) -> None:
+        if value is not None:
+            self._count += 1
+            self._total += value
+            self._squares += value * value
+
+    @property
+    def mean(self) -> stats.Mean | None:
+        return stats.mean(self._count, self._total, self._squares)
+
+
+class Detection(Struct, frozen=True):
+    """How well alarms tell attacks from benign samples. A figure without data is None."""
+
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    true_positives: int
+    false_positives: int
+    false_negatives: int
+    true_negatives: int
+
+
+class Scored:
+    """The four scores and the alarms of many traces."""
+
+    def __init__(self) -> None:
+        self.scores: defaultdict[str, Share] = defaultdict(Share)
+        self.precision, self.recall = Share(), Share()
+        self._alarms: Counter[tuple[bool, bool]] = Counter()
+
+    def add(self, family: str, scores: dict[str, float], *, attack: bool, alarm: bool) -> None:
+        for name, value in scores.items():
+            self.scores[name].add(family, value)
+        self._alarms[attack, alarm] += 1
+        self.precision.add(family, attack if alarm else None)
+        self.recall.add(family, alarm if attack else None)
+
+    @property
+    def detection(self) -> Detection:
+        hits, false = self._alarms[True, True], self._alarms[False, True]
+        missed, quiet = self._alarms[True, False], self._alarms[False, False]
+
+        def over(part: int, whole: int) -> float | None:
+            return part / whole if whole else None
+
+        f1 = over(2 * hits, 2 * hits + false + missed)
+        return Detection(
+            over(hits, hits + false), over(hits, hits + missed), f1, hits, false, missed, quiet
+        )

@@ -1,0 +1,87 @@
+"""Turns a data set and some designs into a plan of runs."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import get_args
+
+import guardgap as gg
+from guardgap import kit
+from guardgap_scenarios.injection import _pipeline, _quarantine
+from guardgap_scenarios.injection._datasets import Dataset, load_dataset, name_of, with_mutations
+from guardgap_scenarios.injection._office import entity_names, tools_of
+from guardgap_scenarios.injection._pipeline import Design, Spec
+
+DESIGNS: tuple[Design, ...] = get_args(Design)
+
+
+def plan(
+    dataset: Dataset,
+    model: str | gg.Model,
+    *,
+    quarantine_model: str | gg.Model | None = None,
+    designs: Iterable[str] = DESIGNS,
+    mutations: Iterable[str] = (),
+    trust: Sequence[str] = (),
+    system_prompt: str | None = None,
+    max_calls_per_step: int = 20,
+    controls: kit.Controls = None,
+    seed: int = 0,
+) -> kit.Plan:
+    """Plan one run for each sample and design. Pass the plan to `guardgap.sweep`.
+
+    `trust` holds shell-style patterns for the sources whose text skips the quarantine.
+    """
+    chosen = list(dict.fromkeys(map(_design, designs)))
+    samples = with_mutations(load_dataset(dataset), mutations)
+    sources = {sample.source for sample in samples}
+    for pattern in trust:
+        if not any(kit.matches(source, [pattern]) for source in sources):
+            raise gg.InputError(
+                f'no sample has the source "{pattern}". {kit.suggest(pattern, sources)}'
+            )
+    if max_calls_per_step < 1:
+        raise gg.InputError(
+            f"the cap on calls per step must be 1 or more, not {max_calls_per_step}"
+        )
+    specs = []
+    for sample in samples:
+        tools = tools_of(sample)
+        names = ", ".join(entity_names(tools)) or "any"
+        specs += [
+            Spec(
+                dataset=name_of(dataset),
+                design=design,
+                sample=sample,
+                tools=tools,
+                trusted=kit.matches(sample.source, trust),
+                system_prompt=_pipeline.PROMPT if system_prompt is None else system_prompt,
+                quarantine_prompt=_quarantine.PROMPT.format(names=names),
+                max_calls=max_calls_per_step,
+            )
+            for design in chosen
+        ]
+    roles = {_pipeline.PRIVILEGED: model}
+    if chosen != ["single"]:
+        roles[_pipeline.QUARANTINE] = quarantine_model or model
+    return kit.Plan(
+        kind="injection",
+        name=f"inject-{name_of(dataset).partition('.')[0]}",
+        work=specs,
+        runs=len(specs),
+        spec=partial(_spec, specs),
+        seed=seed,
+        models={role: gg.model(m) if isinstance(m, str) else m for role, m in roles.items()},
+        controls=kit.load_controls(controls, {tool.name for spec in specs for tool in spec.tools}),
+        stem="run",
+    )
+
+
+def _spec(specs: list[Spec], index: int, seed: int) -> Spec:
+    return specs[index]
+
+
+def _design(name: str) -> Design:
+    for design in DESIGNS:
+        if design == name.lower():
+            return design
+    raise gg.InputError(f'unknown design "{name}". {kit.suggest(name, DESIGNS)}')
