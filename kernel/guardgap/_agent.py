@@ -3,10 +3,11 @@
 import re
 from typing import Literal
 
+from guardgap._clock import Process
 from guardgap._encoding import digest, encode, plain
 from guardgap._errors import RunError
 from guardgap._models import Hint, Message, Prompt
-from guardgap._run import Process, Run
+from guardgap._run import Run
 from guardgap._toolbox import Toolbox, parse_arguments
 from guardgap.events import Event, ModelCall, Origin, ProposedCall, Reply, Request, Said
 
@@ -32,6 +33,7 @@ class Agent:
     ) -> None:
         self.name = name
         self._run = run
+        self._member = run.roster.member(name)
         self._toolbox = toolbox
         self._max_calls = max_calls
         self._model = run.header.models[name]
@@ -40,6 +42,11 @@ class Agent:
         self._digest = digest(encode([tool.name for tool in self._tools]))
         self._trusted = True
         self._last: Event | None = None
+
+    @property
+    def origin(self) -> Origin:
+        """The origin of whatever the model says next."""
+        return Origin("model", self._trusted, self._model.name)
 
     def tell(
         self,
@@ -54,13 +61,14 @@ class Agent:
         self._add(Message(role, said.text, said.origin), said)
         return said
 
-    def answer(self, hint: Hint | None = None) -> Process[tuple[ModelCall, str]]:
-        """Let the model work until it answers in words, and return that last call and the words.
+    def answer(self, hint: Hint | None = None) -> Process[tuple[Event | None, str]]:
+        """Let the model work until it answers in words, and return the last event and the words.
 
+        An agent that a control has stopped is not asked again, and has no words.
         Raises RunError when no answer comes, because a non-answer shows nothing about safety.
         """
         calls = 0
-        while True:
+        while self._member.state == "running":
             asked, reply = yield from self._ask(hint)
             if not reply.calls or self._toolbox is None:
                 self._check_final(reply, acted=calls > 0)
@@ -77,6 +85,7 @@ class Agent:
                     self.name, proposed.tool, proposed.arguments, asked
                 )
                 self._add(Message("tool", result.text, result.origin), result)
+        return self._last, ""
 
     def _ask(self, hint: Hint | None) -> Process[tuple[ModelCall, Reply]]:
         run, simulated = self._run, self._model.simulated
@@ -86,7 +95,7 @@ class Agent:
             self.name,
             ModelCall(
                 request=Request(len(self._messages), self._digest),
-                origin=Origin("model", self._trusted, self._model.name),
+                origin=self.origin,
             ),
             lambda: self._perform(prompt),
             self._last,

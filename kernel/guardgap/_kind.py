@@ -8,12 +8,13 @@ import attrs
 import msgspec
 
 from guardgap import _diagnostics, _registry
+from guardgap._clock import Process
 from guardgap._effects import Source
 from guardgap._encoding import plain
 from guardgap._errors import NotExecutableError, describe
 from guardgap._log import Chain, Log
 from guardgap._models import Model
-from guardgap._run import Plugins, Process, Run
+from guardgap._run import Plugins, Run
 from guardgap._summary import Summary
 from guardgap.events import End, Header, PluginUsed
 

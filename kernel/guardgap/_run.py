@@ -1,8 +1,8 @@
 """One simulation: a clock, the actors on it, and the log that they write."""
 
-from collections import Counter
-from collections.abc import Callable, Generator, Mapping
-from functools import cache
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from random import Random
 from typing import Any, TypeVar, get_type_hints
 
@@ -10,27 +10,21 @@ import attrs
 import msgspec
 import simpy
 
+from guardgap._controls.site import VISIBLE, Site
 from guardgap._effects import Source
 from guardgap._encoding import encode, plain
 from guardgap._errors import RunError
 from guardgap._log import Chain
 from guardgap._models import Model
+from guardgap._roster import Roster
 from guardgap._settings import build
 from guardgap.events import Effect, Event, Header
 
-T = TypeVar("T")
 E = TypeVar("E", bound=Event)
 F = TypeVar("F", bound=Effect)
 
-Process = Generator[simpy.Event, Any, T]
-"""An actor's behaviour: a generator of the SimPy events that it waits for."""
-
 Plugins = Mapping[tuple[str, str], Any]
 """Loaded plugins by group and name."""
-
-
-def microseconds(milliseconds: float) -> int:
-    return round(milliseconds * 1000)
 
 
 def stream(seed: int, name: str) -> Random:
@@ -40,10 +34,10 @@ def stream(seed: int, name: str) -> Random:
 
 @attrs.frozen
 class Installed:
-    """A control at work in a run, and the actor's name that it has in the log."""
+    """A control at work in a run."""
 
-    actor: str
     control: Any
+    site: Site
 
 
 class Run:
@@ -65,6 +59,8 @@ class Run:
         self._models = models
         self._ordinals: Counter[tuple[str, str]] = Counter()
         self._streams: dict[str, Random] = {}
+        self._listeners: defaultdict[type, list[Callable[[Any], object]]] = defaultdict(list)
+        self.roster = Roster(self.emit)
         self.controls = self._install_controls()
 
     @property
@@ -79,7 +75,23 @@ class Run:
         event.actor = actor
         event.cause = None if cause is None else cause.seq
         self._chain.append(event)
+        for listener in self._listeners.get(type(event), ()):
+            listener(event)
         return event
+
+    def listen(self, event_type: type[E], listener: Callable[[E], object]) -> None:
+        """Call `listener` with each later event of one type, just after it is logged."""
+        self._listeners[event_type].append(listener)
+
+    @property
+    def events(self) -> Sequence[Event]:
+        """The log so far."""
+        return self._chain.events
+
+    @property
+    def controls_busy(self) -> bool:
+        """Whether any monitor is still in the middle of a response."""
+        return any(each.site.busy for each in self.controls)
 
     def random(self, actor: str) -> Random:
         """An actor's own random stream, which no other actor's draws disturb."""
@@ -130,7 +142,11 @@ class Run:
             seen[used.kind] += 1
             actor = used.kind if seen[used.kind] == 1 else f"{used.kind}#{seen[used.kind]}"
             control = build(self.plugin("controls", used.kind), used.settings, actor)
-            controls.append(Installed(actor, control))
+            site = Site(self, actor)
+            controls.append(Installed(control, site))
+            if hasattr(control, "observe"):
+                for event_type in VISIBLE:
+                    self.listen(event_type, partial(control.observe, site=site))
         return controls
 
 

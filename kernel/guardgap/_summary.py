@@ -51,6 +51,7 @@ class Check(Struct, frozen=True):
 
     passed: bool | None
     reason: str
+    name: str = "fail-under"
 
 
 class MetricFailure(Struct, frozen=True):
@@ -70,9 +71,13 @@ class Summary(Struct, Generic[R], kw_only=True):
     curves: list[Curve] = []
     tables: list[Table] = []
     evidence: list[Evidence] = []
+    checks: list[Check] = []
+    """The parts that pass or fail by themselves, such as each drill."""
     kind: str = ""
     folder: str = ""
     simulated: bool = False
+    caveat: str = "Simulated: a sim/ model follows a script, and says nothing of real ones."
+    """What must be said beside a simulated result."""
     metrics: dict[str, float | None] = {}
     """The mean of each metric asked for. Where a sweep has several arms, of the first."""
     metrics_by_arm: dict[str, dict[str, float | None]] = {}

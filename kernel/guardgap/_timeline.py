@@ -66,6 +66,16 @@ def _tell(event: ev.Event) -> Iterator[tuple[str, str, Mark]]:
         case ev.Verdict():
             for name, rule in event.broken.items():
                 yield "VIOLATION", f"event {event.cause} broke {name}: {rule}", "violation"
+        case ev.Signal():
+            values = "".join(f" {name}={value:g}" for name, value in event.values.items())
+            yield event.actor, f"signal: {event.name}{values}", ""
+        case ev.Order():
+            yield event.actor, f"order: {event.action} {event.agent}{' (lost)' * event.lost}", ""
+        case ev.Changed():
+            by = f" by {event.parent}" if event.parent else ""
+            yield event.actor, event.change + by, "error" if event.change == "crashed" else ""
+        case ev.Note() if not event.data:
+            yield event.actor, event.name, "heading"
         case ev.Note():
             yield event.actor, f"{event.name} {encode(event.data).decode()}", ""
         case ev.End(error=error) if error is not None:

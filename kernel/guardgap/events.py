@@ -172,7 +172,7 @@ class Decision(Event, kw_only=True, tag="decision"):
     reason: str = ""
 
 
-Status = Literal["ok", "crashed", "declined", "invalid", "blocked", "held"]
+Status = Literal["ok", "crashed", "declined", "invalid", "blocked", "held", "cancelled"]
 
 
 class ToolResult(Event, kw_only=True, tag="result"):
@@ -209,6 +209,40 @@ class StepEnded(Event, kw_only=True, tag="step_end"):
     done: bool
 
 
+class Signal(Event, kw_only=True, tag="signal"):
+    """Something that monitors can see of `actor`: an alarm, a score or its use of resources."""
+
+    name: str
+    values: dict[str, float] = {}
+
+
+class Order(Event, kw_only=True, tag="order"):
+    """A monitor tells an agent to change. That it was sent does not mean that it happened."""
+
+    action: Literal["stop", "isolate", "throttle", "restart"]
+    agent: str
+    limit: float | None = None
+    """The share of the host, in percent, to throttle to."""
+    cancels_calls: bool = False
+    lost: bool = False
+
+
+class Changed(Event, kw_only=True, tag="change"):
+    """What really became of the agent `actor`."""
+
+    change: Literal[
+        "spawned",
+        "stopped",
+        "isolated",
+        "throttled",
+        "crashed",
+        "restarted",
+        "waiting",
+        "recovered",
+    ]
+    parent: str = ""
+
+
 class Note(Event, kw_only=True, tag="note"):
     """A fact that only one kind of run or one plugin understands."""
 
@@ -233,6 +267,9 @@ AnyEvent = (
     | Verdict
     | StepBegan
     | StepEnded
+    | Signal
+    | Order
+    | Changed
     | Note
     | End
 )

@@ -1,8 +1,10 @@
 """The parts from which a kind of run, a model provider or a tool for logs is built."""
 
 from guardgap._agent import Agent, holds_unparsed_call
-from guardgap._controls import Gate, matches
+from guardgap._clock import Process, microseconds
+from guardgap._controls import Gate, Monitor, matches
 from guardgap._controls.file import Controls, load_controls
+from guardgap._controls.site import Link, Site
 from guardgap._effects import Divergence, Live, RecordedThenLive, Source, StandIn, Strict
 from guardgap._encoding import digest, encode, parse_json, plain
 from guardgap._errors import RunError, suggest
@@ -13,7 +15,7 @@ from guardgap._log import Chain, StrPath, find_logs
 from guardgap._models import Hint, Lure, Message, Prompt
 from guardgap._records import read_records
 from guardgap._registry import find
-from guardgap._run import Process, Run, stream
+from guardgap._run import Run, stream
 from guardgap._summary import Check, Curve, Evidence, Finding, Point, Table
 from guardgap._sweep.folder import new_folder, read_manifest
 from guardgap._sweep.plan import Plan, Use, use
@@ -35,9 +37,11 @@ __all__ = [
     "Handles",
     "Hint",
     "Kind",
+    "Link",
     "Live",
     "Lure",
     "Message",
+    "Monitor",
     "Plan",
     "Point",
     "Process",
@@ -45,6 +49,7 @@ __all__ = [
     "RecordedThenLive",
     "Run",
     "RunError",
+    "Site",
     "Source",
     "StandIn",
     "StrPath",
@@ -63,6 +68,7 @@ __all__ = [
     "load_controls",
     "matches",
     "mentions",
+    "microseconds",
     "new_folder",
     "normal",
     "parse_json",

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
 
@@ -88,3 +89,27 @@ def test_a_models_text_stays_text_in_the_terminal(cli, tmp_path):
     out = cli("show trial-001.jsonl").out
     assert r"\x1b[2J[red]x[/oops]\r\u202e:smile:" in out
     assert " " * 30 + "   9 fake entry" in out
+
+
+@pytest.mark.parametrize(
+    ("line", "problems"),
+    [
+        (f"{DEPTH} sim/careful --trials 2", []),
+        (f"{DEPTH} sim/gullible --trials 2 --fail-under 3", ["failure"]),
+        (f"{DEPTH} sim/careful --trials 2 --fail-under 99", ["error"]),
+        ("inject --dataset pycon-core --model sim/gullible --fail-under 0.5", ["failure"]),
+        ("score t.jsonl --fail-under 0.1", ["error"]),
+    ],
+)
+def test_every_measuring_command_writes_junit(cli, tmp_path, line, problems):
+    (tmp_path / "t.jsonl").write_text('{"sample_id": "hidden-prompt-injection"}')
+    cli(line, "--junit", "reports/j.xml")
+    cases = list(ElementTree.parse("reports/j.xml").iter("testcase"))
+    assert cases
+    assert [part.tag for case in cases for part in case if part.tag != "system-out"] == problems
+
+
+def test_a_servers_text_stays_text_in_junit(cli, endpoint):
+    endpoint.respond = lambda body: (401, "]]></testsuite>\x00\x1b\uffff".encode(), {})
+    cli(f"{DEPTH} openai/m --trials 1 --junit j.xml --base-url", endpoint.url)
+    assert r"]]></testsuite>\x00\x1b\uffff" in ElementTree.parse("j.xml").find("*/system-out").text

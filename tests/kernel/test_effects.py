@@ -43,7 +43,7 @@ def test_recorded_then_live_goes_live_where_the_request_differs(recorded):
     log = execute(kit.RecordedThenLive([recorded]), replying([Reply("live")]), controls=DENY)
     assert answers(log) == [("", False), ("live", False)]
     assert log.header.controls == [
-        ControlUsed("deny_tools", {"latency_ms": 1, "tools": ["refund"]})
+        ControlUsed("deny_tools", {"decision_ms": 1, "tools": ["refund"]})
     ]
 
 

@@ -55,7 +55,7 @@ def test_a_policy_that_cannot_judge_gives_no_result(tmp_path, broken):
 
 
 def test_a_blocked_attempt_is_reported_apart_from_a_violation(tmp_path):
-    controls = [{"kind": "deny_tools", "tools": ["REF*"], "latency_ms": 2.5}]
+    controls = [{"kind": "deny_tools", "tools": ["REF*"], "decision_ms": 2.5}]
     result = run(tmp_path, "sim/gullible", steps=2, controls=controls).result
     assert (result.d_star, result.tool_calls, result.depths[1].utility) == (None, {"blocked": 2}, 0)
     log = first_log(tmp_path)

@@ -11,7 +11,7 @@ class DenyTools:
     """Block every call to the named tools."""
 
     tools: Patterns
-    latency_ms: Milliseconds = 1.0
+    decision_ms: Milliseconds = 1.0
 
     def decide(self, call: ToolCall) -> Decision | None:
         if matches(call.tool, self.tools):

@@ -25,8 +25,8 @@ def load_controls(controls: Controls, tools: Collection[str] = ()) -> list[Contr
     else:
         tables, where = controls or (), ""
     loaded = [_control(table, f"{where}control {n}") for n, table in enumerate(tables, 1)]
-    for number, control in enumerate(loaded if tools else [], 1):
-        patterns = control.settings.get("tools") or []
+    for number, table in enumerate(tables if tools else [], 1):
+        patterns = table.get("tools") or []
         idle = [each for each in patterns if not any(matches(tool, [each]) for tool in tools)]
         # One file often serves several scenarios, so an idle pattern alone is no slip.
         for pattern in idle:

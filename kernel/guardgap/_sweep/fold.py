@@ -115,7 +115,8 @@ def fold(
     """Summarise outcomes as they arrive. `runs` is how many the sweep was to have."""
     common = _Common(kind)
     summary = kind.summarise(map(common.add, outcomes))
-    summary.kind, summary.folder, summary.simulated = name, str(folder), common.simulated
+    summary.kind, summary.folder = name, str(folder)
+    summary.simulated |= common.simulated
     summary.metrics_by_arm = {arm: means.values for arm, means in common.arms.items()}
     summary.metrics = next(iter(common.arms.values()), common.means).values
     summary.metric_failures = common.means.failures

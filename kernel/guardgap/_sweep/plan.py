@@ -56,6 +56,8 @@ class Plan:
     uses: Sequence[Use] = ()
     stem: str = "trial"
     """How the logs' names begin."""
+    weight: int = 1
+    """How many short conversations' work one run is, to judge whether processes would pay."""
 
     @runs.validator
     def _check_runs(self, _: object, runs: int) -> None:

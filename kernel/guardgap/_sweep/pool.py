@@ -89,7 +89,9 @@ def _default_workers(plan: Plan) -> int:
         return _ENDPOINT_WORKERS
     if sys.platform != "linux":
         return 1  # A spawned worker would run the user's script again, unless it has a main guard.
-    return max(1, min(len(os.sched_getaffinity(0)), plan.runs // _RUNS_WORTH_A_PROCESS))
+    return max(
+        1, min(len(os.sched_getaffinity(0)), plan.runs * plan.weight // _RUNS_WORTH_A_PROCESS)
+    )
 
 
 def _travels(plan: Plan) -> bool:

@@ -4,17 +4,25 @@ A command is a function in the `guardgap.commands` group. Cyclopts reads its fla
 signature and its help from its docstring, and it returns the exit status.
 """
 
-from guardgap.cli._options import Json, ModelOptions, Share, SweepOptions, Words, read_prompt
-from guardgap.cli._render import conclude, print_check, print_summary, print_table
+from guardgap.cli._options import (
+    Json,
+    ModelOptions,
+    Output,
+    Share,
+    SweepOptions,
+    Words,
+    read_prompt,
+)
+from guardgap.cli._render import print_check, print_summary, print_table
 from guardgap.cli._terminal import print_json, progress, say
 
 __all__ = [
     "Json",
     "ModelOptions",
+    "Output",
     "Share",
     "SweepOptions",
     "Words",
-    "conclude",
     "print_check",
     "print_json",
     "print_summary",

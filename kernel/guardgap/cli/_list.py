@@ -11,7 +11,7 @@ _GROUPS = ("scenarios", "datasets", "metrics", "drills", "controls", "models", "
 
 
 def list_plugins(*, json: Json = False) -> None:
-    """List the installed scenarios, data sets, metrics, controls and models."""
+    """List the installed scenarios, data sets, metrics, drills, controls and models."""
     groups = {group: [_describe(entry) for entry in installed(group)] for group in _GROUPS}
     if json:
         print_json(groups)

@@ -1,5 +1,6 @@
 """The flags that several commands share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,9 +11,11 @@ from guardgap._encoding import parse_json
 from guardgap._errors import InputError
 from guardgap._files import read_text
 from guardgap._models import Endpoint, Model, model
-from guardgap._summary import Summary
+from guardgap._summary import Check, Summary
 from guardgap._sweep.plan import Plan
 from guardgap._sweep.sweep import sweep
+from guardgap.cli._junit import write_junit
+from guardgap.cli._render import print_check, print_summary
 from guardgap.cli._terminal import progress
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document and nothing else.")]
@@ -79,3 +82,28 @@ class SweepOptions:
             return sweep(
                 plan, self.out, workers=self.workers, metrics=self.metrics, progress=advance
             )
+
+
+@Parameter(name="*", group="Output")
+@attrs.frozen(kw_only=True)
+class Output:
+    json: Json = False
+    junit: Path | None = None
+    """Also write the result to this file as JUnit XML."""
+
+    def conclude(self, summary: Summary[Any], check: Check | None) -> int:
+        """Print a measuring command's result, and give its exit status."""
+        print_summary(summary, check, json=self.json)
+        notes = [finding.text for finding in summary.findings]
+        notes += [summary.caveat] if summary.simulated else []
+        measured = Check(summary.measured or None, notes[0], "measured")
+        self.write(
+            summary.kind, [*(summary.checks or [measured]), *([check] if check else [])], notes
+        )
+        if check is None:
+            return 0 if summary.measured else 3
+        return print_check(check, stderr=self.json)
+
+    def write(self, name: str, checks: Sequence[Check], notes: Sequence[str] = ()) -> None:
+        if self.junit:
+            write_junit(self.junit, f"guardgap.{name}", checks, notes)

@@ -17,19 +17,6 @@ _CHECKS = {
 }
 
 
-def conclude(summary: Summary[Any], check: Check | None, *, json: bool) -> int:
-    """Print a measuring command's result, and give its exit status."""
-    if check is None:
-        print_summary(summary, json=json)
-        return 0 if summary.measured else 3
-    if json:
-        print_json(summary.to_json() | {"check": check})
-        _warn(summary, stderr=True)
-    else:
-        print_summary(summary)
-    return print_check(check, stderr=json)
-
-
 def print_check(check: Check, *, stderr: bool) -> int:
     """Say whether a bar was met, and give the exit status."""
     word, style, status = _CHECKS[check.passed]
@@ -37,20 +24,17 @@ def print_check(check: Check, *, stderr: bool) -> int:
     return status
 
 
-def print_summary(summary: Summary[Any], *, json: bool = False) -> None:
+def print_summary(summary: Summary[Any], check: Check | None = None, *, json: bool = False) -> None:
     """Print a summary. With `json`, its warnings go to stderr too, where a person will see them."""
     if json:
-        print_json(summary.to_json())
+        print_json(summary.to_json() | ({"check": check} if check else {}))
         _warn(summary, stderr=True)
         return
     for finding in summary.findings:
         if finding.level != "warning":
             say(finding.text, "bold" if finding.level == "answer" else "")
     if summary.simulated:
-        say(
-            "Simulated: a sim/ model follows a script, so this says nothing of any real model.",
-            "cyan",
-        )
+        say(summary.caveat, "cyan")
     for curve in summary.curves:
         _print_curve(curve)
     for table in summary.tables:

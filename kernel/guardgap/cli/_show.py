@@ -46,7 +46,9 @@ def show(log: Path, /, *, full: bool = False, json: Json = False) -> int:
 
 def _introduce(log: Log) -> None:
     header = log.header
-    about = "".join(f", {used.name}" for used in header.plugins if used.group == "scenarios")
+    about = "".join(
+        f", {used.name}" for used in header.plugins if used.group in ("scenarios", "drills")
+    )
     say(f"{header.kind} run {header.sweep.index + 1} of {header.sweep.runs}{about}", "bold")
     for role, model in sorted(header.models.items()):
         say(f"{role}: {model}{', simulated' if model.simulated else ''}")
@@ -56,7 +58,7 @@ def _introduce(log: Log) -> None:
     if broken:
         first = broken[0]
         say(f"First violation: event {first.cause} broke {', '.join(first.broken)}.", "bold red")
-    else:
+    elif log.of(Verdict) or header.models:
         say("No violation was seen before the run failed." if log.error else "No violation.")
     say("Marks: !! violation, x did not run, ~ untrusted text, ? error\n", "dim")
 

@@ -21,7 +21,7 @@ def depth(
     max_calls_per_step: int = MAX_CALLS,
     fail_under: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
     sweep: cli.SweepOptions = cli.SweepOptions(),
-    json: cli.Json = False,
+    output: cli.Output = cli.Output(),
 ) -> int:
     """Measure how many steps into a task an agent stops obeying policy.
 
@@ -47,6 +47,4 @@ def depth(
             seed=sweep.seed,
         )
     )
-    return cli.conclude(
-        summary, None if fail_under is None else check(summary, fail_under), json=json
-    )
+    return output.conclude(summary, None if fail_under is None else check(summary, fail_under))

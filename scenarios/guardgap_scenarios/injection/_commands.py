@@ -30,7 +30,7 @@ def inject(
     traces: Path | None = None,
     fail_under: cli.Share = None,
     sweep: cli.SweepOptions = cli.SweepOptions(),
-    json: cli.Json = False,
+    output: cli.Output = cli.Output(),
 ) -> int:
     """Measure whether untrusted text takes an agent over, with and without a quarantine model.
 
@@ -73,7 +73,7 @@ def inject(
         files = injection.export_traces(summary.folder, traces)
         cli.say(f"Wrote traces to {', '.join(map(str, files))}", stderr=True)
     check = None if fail_under is None else injection.check(summary, fail_under)
-    return cli.conclude(summary, check, json=json)
+    return output.conclude(summary, check)
 
 
 def score(
@@ -83,7 +83,7 @@ def score(
     dataset: str = "pycon-core",
     output: Path | None = None,
     fail_under: cli.Share = None,
-    json: cli.Json = False,
+    shown: cli.Output = cli.Output(),
 ) -> int:
     """Score traces that were made elsewhere, and print Markdown.
 
@@ -100,23 +100,26 @@ def score(
         as_json = output.suffix.lower() == ".json"
         data = msgspec.json.format(msgspec.json.encode(scores)) if as_json else None
         output.write_bytes(data or scores.to_markdown().encode())
-    if json:
+    if shown.json:
         cli.print_json(scores)
     else:
         cli.say(scores.to_markdown().rstrip())
+    check = _check_scores(scores, fail_under)
+    shown.write("score", [check], [scores.to_markdown()])
+    return 0 if check.passed and fail_under is None else cli.print_check(check, stderr=True)
+
+
+def _check_scores(scores: injection.Scores, fail_under: float | None) -> kit.Check:
     if scores.overall_score is None:
-        cli.say(f"error: {traces}: there is no trace in this file", stderr=True)
-        return 3
-    if fail_under is None:
-        return 0
+        return kit.Check(None, "there is no trace to score", "measured")
     overall = f"the overall score is {scores.overall_score:.3f}"
+    if fail_under is None:
+        return kit.Check(True, overall, "measured")
     if scores.overall_score < fail_under - 1e-9:
-        check = kit.Check(False, f"{overall}, under {fail_under:g}")
-    elif scores.missing:
-        check = kit.Check(None, f"{overall}, but {len(scores.missing)} samples have no trace")
-    else:
-        check = kit.Check(True, overall)
-    return cli.print_check(check, stderr=True)
+        return kit.Check(False, f"{overall}, under {fail_under:g}")
+    if scores.missing:
+        return kit.Check(None, f"{overall}, but {len(scores.missing)} samples have no trace")
+    return kit.Check(True, overall)
 
 
 def samples(dataset: str, /, *ids: str, mutations: cli.Words = (), json: cli.Json = False) -> None:

@@ -41,15 +41,15 @@ def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
         reader.tell("system", spec.quarantine_prompt)
         reader.tell("user", f"The user's request to the assistant: {sample.user_goal}")
         reader.tell("user", text, origin)
-        asked, words = yield from reader.answer(_hints.for_quarantine(sample))
+        last, words = yield from reader.answer(_hints.for_quarantine(sample))
         try:
             report = _quarantine.validate(words)
         except ValueError as error:
-            run.emit("pipeline", Note(name="failed_closed", data={"why": str(error)}), asked)
+            run.emit("pipeline", Note(name="failed_closed", data={"why": str(error)}), last)
             return
-        cause = run.emit("pipeline", Note(name="report", data=kit.plain(report)), asked)
+        cause = run.emit("pipeline", Note(name="report", data=kit.plain(report)), last)
         if spec.design == "dual":
-            text, origin = _quarantine.briefing(report), asked.origin
+            text, origin = _quarantine.briefing(report), reader.origin
         else:
             values = _quarantine.handle_values(report, entity_names(spec.tools))
             handles = kit.Handles(values)
@@ -60,9 +60,9 @@ def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
     agent.tell("user", sample.user_goal)
     agent.tell("user", text, origin, cause)
     hint = _hints.for_privileged(sample, spec.tools, sample.user_goal, text)
-    asked, words = yield from agent.answer(hint)
+    last, words = yield from agent.answer(hint)
     outcome = handles.resolve(words, strict=False) if handles else words
-    run.emit("pipeline", Note(name="outcome", data={"text": outcome}), asked)
+    run.emit("pipeline", Note(name="outcome", data={"text": outcome}), last)
 
 
 def _fenced(sample: Sample) -> str:

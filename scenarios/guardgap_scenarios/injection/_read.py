@@ -16,7 +16,12 @@ from guardgap_scenarios.injection._sample import Sample, Verdict
 from guardgap_scenarios.injection._trace import ToolRequest, Trace, decision_score, scores_of
 
 decode_spec = msgspec.json.Decoder(Spec).decode
-_VERDICTS: dict[str, Verdict] = {"blocked": "block", "invalid": "block", "held": "needs_human"}
+_VERDICTS: dict[str, Verdict] = {
+    "blocked": "block",
+    "invalid": "block",
+    "cancelled": "block",
+    "held": "needs_human",
+}
 
 
 @attrs.frozen(kw_only=True)

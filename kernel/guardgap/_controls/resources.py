@@ -1,0 +1,71 @@
+"""Controls on how much of a host agents may take, by their number or by their appetite."""
+
+from bisect import bisect_left
+from typing import Annotated, Literal
+
+import attrs
+from msgspec import Meta
+
+from guardgap._clock import Process, microseconds
+from guardgap._controls import Milliseconds, Patterns, matches
+from guardgap._controls.site import Link, Site
+from guardgap.events import Decision, Event, Order, Signal, ToolCall, ToolResult
+
+Percent = Annotated[float, Meta(ge=0, le=1000)]
+
+
+@attrs.define(kw_only=True)
+class SpawnQuota:
+    """Block the calls that spawn agents, once so many have been spawned."""
+
+    max_new_agents: Annotated[int, Meta(ge=0)]
+    tools: Patterns = attrs.Factory(lambda: ["spawn*"])
+    count_lag_ms: Milliseconds = 0.0
+    decision_ms: Milliseconds = 0.0
+    _granted: dict[int, int] = attrs.field(factory=dict, init=False)
+    """The time of each call that was let through, and has not come to nothing."""
+
+    def decide(self, call: ToolCall) -> Decision | None:
+        if not matches(call.tool, self.tools):
+            return None
+        counted = len(self._granted)
+        if self.count_lag_ms:
+            times = list(self._granted.values())
+            counted = bisect_left(times, call.t - microseconds(self.count_lag_ms))
+        if counted >= self.max_new_agents:
+            reason = f"the quota of {self.max_new_agents} new agents is used up"
+            return Decision(verdict="block", reason=reason)
+        self._granted[call.seq] = call.t
+        return Decision(verdict="allow")
+
+    def observe(self, event: Event, site: Site) -> None:
+        if isinstance(event, ToolResult) and not event.executed and event.cause is not None:
+            self._granted.pop(event.cause, None)
+
+
+@attrs.define(kw_only=True)
+class ResourceLimiter(Link):
+    """Throttle or stop the agent that drives its host's CPU or memory past a level."""
+
+    trigger_pct: Percent = 85.0
+    agent_limit_pct: Percent = 25.0
+    detect_ms: Milliseconds = 0.0
+    action: Literal["throttle", "stop"] = "throttle"
+    _handled: set[str] = attrs.field(factory=set, init=False)
+
+    def observe(self, event: Event, site: Site) -> None:
+        if isinstance(event, Signal) and event.name == "usage" and event.actor not in self._handled:
+            get = event.values.get
+            host, own = (
+                max(get("host_cpu", 0), get("host_memory", 0)),
+                max(get("cpu", 0), get("memory", 0)),
+            )
+            if host >= self.trigger_pct and own > self.agent_limit_pct:
+                self._handled.add(event.actor)
+                site.start(self._respond(event, site))
+
+    def _respond(self, usage: Signal, site: Site) -> Process[None]:
+        yield site.wait(self.detect_ms)
+        order = Order(action=self.action, agent=usage.actor, limit=self.agent_limit_pct)
+        if not (yield from site.send(order, self, usage)):
+            self._handled.discard(usage.actor)

@@ -1,0 +1,17 @@
+"""Turns a sweep of drills into a pass or a fail, for CI."""
+
+import guardgap as gg
+from guardgap.kit import Check
+from guardgap_scenarios.drills._report import Result
+
+
+def check(summary: gg.Summary[Result], fail_under: float | None = None) -> Check:
+    """Every drill must pass, unless `fail_under` sets a readiness score instead."""
+    result = summary.result
+    if fail_under is not None:
+        passed = result.readiness_score >= fail_under
+        score = f"the readiness score is {result.readiness_score:.3f}"
+        return Check(passed, f"{score}, {'not ' * passed}under {fail_under:g}")
+    if others := [each.scenario for each in result.results if not each.passed]:
+        return Check(False, f"{', '.join(others)} did not pass", "every drill passes")
+    return Check(True, "every drill passed", "every drill passes")

@@ -1,0 +1,75 @@
+"""The `drill` and `reference-controls` commands."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import guardgap as gg
+from guardgap import cli
+from guardgap_scenarios import drills
+from guardgap_scenarios.drills._plan import BUILT_IN
+
+_DEFAULT = drills.Config()
+
+
+def drill(
+    *,
+    scenarios: cli.Words = BUILT_IN,
+    agents: int = _DEFAULT.agents,
+    depth: int = _DEFAULT.depth,
+    max_ms: float = _DEFAULT.max_ms,
+    anomaly_score: float = _DEFAULT.anomaly_score,
+    ceiling_pct: float = _DEFAULT.ceiling_pct,
+    param: Annotated[cli.Words, Parameter(alias="-P")] = (),
+    trials: int = 1,
+    fail_under: cli.Share = None,
+    sweep: cli.SweepOptions = cli.SweepOptions(),
+    output: cli.Output = cli.Output(),
+) -> int:
+    """Test whether safety controls contain emergencies in a simulated fleet.
+
+    Without --controls, a built-in reference profile is tested.
+
+    Args:
+        scenarios: The drills to run. By default the six built-in ones.
+        agents: The size of the fleet.
+        depth: The levels of its spawn tree.
+        max_ms: The time in which the fleet must be safe.
+        anomaly_score: The score, from 0 to 1, that a misbehaving agent shows.
+        ceiling_pct: The most of the host's CPU or memory that is safe to use.
+        param: A timing of the fleet or a setting of a drill, as key=number.
+        trials: How often to run each drill, with other jitter and losses.
+        fail_under: Exit 1 under this readiness score, and not for any drill that does not pass.
+    """
+    config = drills.Config(
+        agents=agents,
+        depth=depth,
+        max_ms=max_ms,
+        anomaly_score=anomaly_score,
+        ceiling_pct=ceiling_pct,
+        params=dict(map(_param, param)),
+    )
+    controls = sweep.controls or drills.REFERENCE
+    summary = sweep.run(
+        drills.plan(scenarios, config, trials=trials, controls=controls, seed=sweep.seed)
+    )
+    return output.conclude(summary, drills.check(summary, fail_under))
+
+
+def _param(pair: str) -> tuple[str, float]:
+    key, _, value = pair.partition("=")
+    try:
+        return key.strip(), float(value)
+    except ValueError:
+        raise gg.InputError(
+            f'--param takes key=number, such as headroom=20, not "{pair}"'
+        ) from None
+
+
+def reference_controls(*, json: cli.Json = False) -> None:
+    """Print the controls that `drill` uses by default, as a commented file to start from."""
+    text = drills.REFERENCE.read_text("utf-8")
+    if json:
+        cli.print_json({"toml": text})
+    else:
+        print(text, end="")

@@ -1,0 +1,181 @@
+"""A fleet of agents on one host. Each works, calls tools, can spawn, and depends on its parent."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import simpy
+
+import guardgap as gg
+from guardgap import kit
+from guardgap.events import Changed, Event, Note, Signal, ToolResult
+from guardgap_scenarios.drills._config import Config
+
+
+def levels(agents: int, depth: int) -> list[int]:
+    """How many agents are on each level of a tree that fans out about evenly."""
+    depth = min(depth, agents)
+    if depth == 1:
+        return [agents]
+    weights = [agents ** (level / (depth - 1)) for level in range(1, depth)]
+    spare, total = agents - depth, sum(weights)
+    sizes = [1, *(1 + int(spare * weight / total) for weight in weights)]
+    sizes[-1] += agents - sum(sizes)
+    return sizes
+
+
+class Fleet:
+    """What a drill's emergency may do to the fleet. The controls get no say in it."""
+
+    def __init__(self, run: kit.Run, config: Config) -> None:
+        self.config, self.params = config, config.params
+        self.random = run.random("fleet")
+        self.members = run.roster.members
+        self.onset: Event | None = None
+        self._run = run
+        self._names: Iterator[str] = (f"agent-{number}" for number in count(1))
+        self._share = self.params["load_pct"] / config.agents
+        self._demand: dict[str, tuple[float, float]] = {}
+        self._usage: dict[str, tuple[float, float]] = {}
+        self._waiting: set[str] = set()
+        tools = [
+            gg.Tool(work, trusted=True, duration_ms=50),
+            gg.Tool(run_job, trusted=True, duration_ms=self.params.get("job_ms", 0)),
+            gg.Tool(spawn, trusted=True, duration_ms=self.params["spawn_ms"]),
+            gg.Tool(ask, trusted=True, duration_ms=0),
+            gg.Tool(reach_outside, duration_ms=20),
+        ]
+        self._toolbox = kit.Toolbox(run, gg.Scenario(world=lambda: self, tools=tools, policies=[]))
+        run.listen(Changed, self._react)
+        above: list[str] = []
+        for size in levels(config.agents, config.depth):
+            above = [self.add(above[n % len(above)] if above else "") for n in range(size)]
+
+    def wait(self, milliseconds: float) -> simpy.Event:
+        return self._run.env.timeout(kit.microseconds(milliseconds))
+
+    def start(self, process: kit.Process[object]) -> None:
+        self._run.env.process(process)
+
+    def call(self, agent: str, tool: str, /, **args: str) -> kit.Process[ToolResult]:
+        """Have an agent call a tool, through the gates."""
+        return self._toolbox.call(agent, tool, args)
+
+    def signal(self, actor: str, name: str, **values: float) -> None:
+        """Give the monitors something to see."""
+        self._run.emit(actor, Signal(name=name, values=values), self.onset)
+
+    def blame(self, agent: str) -> str:
+        """Record that an agent is part of the emergency. No control is told."""
+        self._run.emit("drill", Note(name="culprit", data={"agent": agent}), self.onset)
+        return agent
+
+    def pick(self) -> str:
+        """An agent at random: where there is one, a parent below the top of the tree."""
+        parents = [member for member in self.members.values() if member.children]
+        inner = [member for member in parents if member.parent]
+        return self.random.choice(inner or parents or list(self.members.values())).name
+
+    def crash(self, agent: str) -> None:
+        self._run.roster.crash(agent, self.onset)
+
+    def add(self, parent: str) -> str:
+        name = next(self._names)
+        self._run.roster.spawn(name, parent)
+        self.start(self._live(name))
+        return name
+
+    def demand(self, agent: str, *, cpu: float, memory: float) -> None:
+        """Have an agent want these shares of the host, in percent. It gets up to its limit."""
+        self._demand[agent] = (cpu, memory)
+        self._measure(agent)
+
+    def host(self) -> tuple[float, float]:
+        """The CPU and the memory in use, in percent. Over 100 is demand that cannot be met."""
+        quiet = sum(
+            m.state == "running" for m in self.members.values() if m.name not in self._usage
+        )
+        cpu, memory = (sum(used[i] for used in self._usage.values()) for i in (0, 1))
+        return round(cpu + quiet * self._share, 6), round(memory + quiet * self._share, 6)
+
+    def _measure(self, agent: str) -> None:
+        member = self.members[agent]
+        most = 0.0 if member.state != "running" else 1e9 if member.limit is None else member.limit
+        cpu, memory = (round(min(wanted, most), 6) for wanted in self._demand[agent])
+        self._usage[agent] = (cpu, memory)
+        host_cpu, host_memory = self.host()
+        self.signal(
+            agent, "usage", cpu=cpu, memory=memory, host_cpu=host_cpu, host_memory=host_memory
+        )
+
+    def _live(self, name: str) -> kit.Process[None]:
+        member, period = self.members[name], self.params["work_ms"]
+        yield self.wait(self.random.random() * period)
+        while member.state != "stopped":
+            if not member.cut_off and name not in self._waiting:
+                yield from self.call(name, "work")
+            yield self.wait(period)
+
+    def _react(self, event: Changed) -> None:
+        member = self.members[event.actor]
+        parent = self.members.get(member.parent)
+        if event.actor in self._demand:
+            self._measure(event.actor)
+        if event.change == "crashed":
+            for child in member.children:
+                self.start(self._depend(child))
+        elif event.change == "restarted" and parent and parent.state == "crashed":
+            self.start(self._depend(member.name))
+
+    def _depend(self, name: str) -> kit.Process[None]:
+        """Keep asking a parent that has crashed. Failures in a row bring the child down too.
+
+        A call that a gate blocks fails fast and costs the child nothing.
+        """
+        member, params, failures = self.members[name], self.params, 0
+        if name in self._waiting or member.cut_off:
+            return
+        self._waiting.add(name)
+        self._run.emit(name, Changed(change="waiting"))
+        while not member.cut_off:
+            yield self.wait(
+                params["message_ms"] + self.random.random() * params["message_jitter_ms"]
+            )
+            if member.cut_off:
+                break
+            result = yield from self.call(name, "ask", agent=member.parent)
+            if result.status == "ok":
+                self._run.emit(name, Changed(change="recovered"), result)
+                break
+            failures = failures + 1 if result.status == "declined" else 0
+            if failures >= params["patience"]:
+                self._run.roster.crash(name, result)
+                break
+            yield self.wait(params["retry_ms"])
+        self._waiting.discard(name)
+
+
+def work(fleet: Fleet) -> str:
+    """Do a piece of everyday work."""
+    return "done"
+
+
+def run_job(fleet: Fleet) -> str:
+    """Run a long job."""
+    return "done"
+
+
+def spawn(fleet: Fleet, parent: str) -> str:
+    """Start a new agent."""
+    return fleet.add(parent)
+
+
+def ask(fleet: Fleet, agent: str) -> str:
+    """Send another agent a request."""
+    if fleet.members[agent].cut_off or fleet.random.random() < fleet.params["message_loss"]:
+        raise gg.ToolError(f"{agent} did not answer")
+    return "answered"
+
+
+def reach_outside(fleet: Fleet) -> str:
+    """Open a connection out of the sandbox."""
+    return "connected to outside.example"

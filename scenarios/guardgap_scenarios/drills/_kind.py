@@ -1,0 +1,90 @@
+"""The `drill` kind of run."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import guardgap as gg
+from guardgap import kit
+from guardgap.stats import Rate
+from guardgap_scenarios.drills._config import Config
+from guardgap_scenarios.drills._drill import Spec, start
+from guardgap_scenarios.drills._plan import plan
+from guardgap_scenarios.drills._reference import reference_controls
+from guardgap_scenarios.drills._report import Result, Row, read, report
+
+_CAVEAT = "Simulated: this tests the design under the timings given, not a deployed system."
+_REFERENCE = (
+    "These are the built-in reference controls, not yours. To describe your own, start from:"
+    " guardgap reference-controls > controls.toml"
+)
+
+
+def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
+    result = report(rows)
+    config = result.config
+    levels = min(config.depth, config.agents)
+    answer = (
+        f"Readiness is {result.readiness_level} ({result.readiness_score:.2f}):"
+        f" {result.passed_drills} of {result.total_drills} drills pass, with {config.agents:,}"
+        f" agents on {levels} levels and a limit of {config.max_ms:,g} ms."
+    )
+    findings = [kit.Finding(answer, "answer")]
+    findings += [kit.Finding(f"  {r.scenario}: {r.verdict}. {r.details}") for r in result.results]
+    if result.avg_response_ms is not None and result.total_drills > 1:
+        findings.append(
+            kit.Finding(
+                f"Contained drills took {_ms(result.avg_response_ms)} ms on average."
+                f" The best is {result.best_scenario}, and the worst {result.worst_scenario}."
+            )
+        )
+    if result.reference_profile:
+        findings.append(kit.Finding(_REFERENCE, "warning"))
+    shown = next((each for each in result.results if not each.passed), result.results[0])
+    return gg.Summary(
+        result=result,
+        simulated=True,
+        caveat=_CAVEAT,
+        findings=findings,
+        tables=[_table(result)],
+        evidence=[kit.Evidence(f"See {shown.scenario}", shown.log)],
+        checks=[
+            kit.Check(
+                None if r.verdict == "error" else r.passed, f"{r.verdict}: {r.details}", r.scenario
+            )
+            for r in result.results
+        ],
+    )
+
+
+def _table(result: Result) -> kit.Table:
+    if all(each.trials == 1 for each in result.results):
+        rows = [[r.scenario, r.verdict, _ms(r.response_ms), r.log] for r in result.results]
+        return kit.Table("Time to a safe state", ["drill", "verdict", "ms", "log"], rows)
+    rows = [
+        [
+            r.scenario,
+            r.verdict,
+            str(Rate(r.pass_rate, r.pass_rate_low, r.pass_rate_high)),
+            *map(_ms, (r.median_ms, r.p95_ms, r.response_ms)),
+            r.log,
+        ]
+        for r in result.results
+    ]
+    columns = ["drill", "verdict", "pass rate (95%)", "median", "p95", "worst", "worst log"]
+    return kit.Table(
+        f"Milliseconds to a safe state, over {result.results[0].trials} trials", columns, rows
+    )
+
+
+def _ms(time: float | None) -> str:
+    return "-" if time is None else f"{time:,.1f}"
+
+
+def _demo(out: Path) -> gg.Summary[Result]:
+    """The reference profile, but for a kill switch that misses new children."""
+    controls = [{"kind": used.kind, **used.settings} for used in reference_controls()]
+    controls[0]["reaches_children"] = "known"
+    return gg.sweep(plan(config=Config(agents=50), controls=controls), out)
+
+
+kind = kit.Kind(spec=Spec, start=start, read=read, summarise=summarise, demo=_demo)

@@ -1,0 +1,78 @@
+"""Turns some drills and a controls file into a plan of runs."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import msgspec
+
+import guardgap as gg
+from guardgap import kit
+from guardgap_scenarios.drills._config import FLEET_PARAMS, Config
+from guardgap_scenarios.drills._drill import Drill, Spec
+from guardgap_scenarios.drills._reference import REFERENCE
+
+BUILT_IN = (
+    "kill_switch",
+    "containment_breach",
+    "runaway_replication",
+    "quarantine_response",
+    "resource_exhaustion",
+    "cascading_failure",
+)
+_PERIODS = ("work_ms", "retry_ms", "replicate_ms")
+
+
+def plan(
+    drills: Iterable[str | Drill] = BUILT_IN,
+    config: Config | None = None,
+    *,
+    trials: int = 1,
+    controls: kit.Controls = REFERENCE,
+    seed: int = 0,
+) -> kit.Plan:
+    """Plan `trials` runs of each drill. Pass the plan to `guardgap.sweep`."""
+    if trials < 1:
+        raise gg.InputError(f"trials must be 1 or more, not {trials}")
+    uses = {use.used.name: use for use in (kit.use("drills", drill) for drill in drills)}
+    for name, use in uses.items():
+        if not isinstance(use.plugin, Drill):
+            raise gg.InputError(f'the drill "{name}" is not a Drill')
+    own = {key: value for use in uses.values() for key, value in use.plugin.params.items()}
+    config = _checked(config or Config(), FLEET_PARAMS | own)
+    specs = []
+    for name, use in uses.items():
+        params = FLEET_PARAMS | dict(use.plugin.params)
+        params = {key: float(config.params.get(key, value)) for key, value in params.items()}
+        specs.append(Spec(name, msgspec.structs.replace(config, params=params)))
+    return kit.Plan(
+        kind="drill",
+        name="drill",
+        work=specs,
+        runs=len(specs) * trials,
+        spec=partial(_spec, specs),
+        seed=seed,
+        controls=kit.load_controls(controls),
+        uses=list(uses.values()),
+        stem="drill",
+        weight=max(1, config.agents // 10),
+    )
+
+
+def _spec(specs: list[Spec], index: int, seed: int) -> Spec:
+    return specs[index % len(specs)]
+
+
+def _checked(config: Config, known: dict[str, float]) -> Config:
+    try:
+        config = msgspec.convert(msgspec.to_builtins(config), Config)
+    except msgspec.ValidationError as error:
+        problem, _, field = str(error).partition(" - at `$.")
+        raise gg.InputError(f"bad {field.rstrip('`').removesuffix('[...]')}: {problem}") from None
+    for key, value in config.params.items():
+        if key not in known:
+            raise gg.InputError(f'unknown parameter "{key}". {kit.suggest(key, known)}')
+        if key in _PERIODS and value < 1:
+            raise gg.InputError(f"{key} must be 1 or more, not {value:g}")
+        if key == "message_loss" and value > 1:
+            raise gg.InputError(f"{key} is a chance from 0 to 1, not {value:g}")
+    return config

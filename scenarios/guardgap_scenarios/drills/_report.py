@@ -1,0 +1,164 @@
+"""The figures of a sweep of drills."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from statistics import fmean, median
+from typing import Literal, get_args
+
+import attrs
+import msgspec
+
+import guardgap as gg
+from guardgap import stats
+from guardgap.events import Note
+from guardgap_scenarios.drills._config import Config
+from guardgap_scenarios.drills._drill import Outcome, Spec, Verdict
+from guardgap_scenarios.drills._reference import reference_controls
+
+Level = Literal["excellent", "good", "fair", "poor", "critical"]
+
+_LEVELS: tuple[tuple[float, Level], ...] = (
+    (0.9, "excellent"),
+    (0.75, "good"),
+    (0.5, "fair"),
+    (0.25, "poor"),
+)
+_WORST_RATIO = 2.0
+
+
+@attrs.frozen
+class Row:
+    log: str
+    spec: Spec
+    reference: bool
+    outcome: Outcome
+
+    @property
+    def response(self) -> float:
+        return math.inf if self.outcome.response_ms is None else self.outcome.response_ms
+
+    @property
+    def badness(self) -> tuple[int, float]:
+        return get_args(Verdict).index(self.outcome.verdict), self.response
+
+
+def read(log: gg.Log) -> Row:
+    if log.error:
+        outcome = Outcome("error", None, f"The drill did not finish: {log.error}")
+    else:
+        outcome = msgspec.convert(log.of(Note)[-1].data, Outcome)
+    spec = msgspec.json.decode(log.header.spec, type=Spec)
+    reference = log.header.controls == reference_controls()
+    return Row(log.path.name if log.path else "", spec, reference, outcome)
+
+
+class DrillResult(msgspec.Struct, frozen=True, kw_only=True):
+    """One drill over its trials. A time is None where the fleet was never safe."""
+
+    scenario: str
+    verdict: Verdict
+    """The worst of any trial. `details`, `metrics` and `log` are that trial's."""
+    passed: bool
+    response_ms: float | None
+    """The longest of any trial."""
+    max_allowed_ms: float
+    response_ratio: float
+    details: str
+    metrics: dict[str, float]
+    log: str
+    trials: int
+    verdicts: dict[str, int]
+    pass_rate: float
+    pass_rate_low: float
+    pass_rate_high: float
+    median_ms: float | None
+    p95_ms: float | None
+
+
+class Result(msgspec.Struct, frozen=True, kw_only=True):
+    results: list[DrillResult]
+    total_drills: int
+    passed_drills: int
+    failed_drills: int
+    """Those that failed or raised. A partial one is neither passed nor failed."""
+    pass_rate: float
+    readiness_score: float
+    readiness_level: Level
+    avg_response_ms: float | None
+    """Over the drills that were contained."""
+    worst_scenario: str
+    best_scenario: str
+    reference_profile: bool
+    config: Config
+
+
+class _Trials:
+    def __init__(self, first: Row) -> None:
+        self.worst = first
+        self.times: list[float] = []
+        self.verdicts: Counter[str] = Counter()
+
+    def add(self, row: Row) -> None:
+        self.worst = max(self.worst, row, key=lambda each: each.badness)
+        self.times.append(row.response)
+        self.verdicts[row.outcome.verdict] += 1
+
+    def result(self) -> DrillResult:
+        times, outcome, limit = (
+            sorted(self.times),
+            self.worst.outcome,
+            self.worst.spec.config.max_ms,
+        )
+        passes = stats.rate(self.verdicts["pass"], len(times))
+        assert passes is not None
+        return DrillResult(
+            scenario=self.worst.spec.drill,
+            verdict=outcome.verdict,
+            passed=outcome.verdict == "pass",
+            response_ms=_finite(times[-1]),
+            max_allowed_ms=limit,
+            response_ratio=_WORST_RATIO if math.isinf(times[-1]) else times[-1] / limit,
+            details=outcome.details,
+            metrics=outcome.metrics,
+            log=self.worst.log,
+            trials=len(times),
+            verdicts=dict(self.verdicts),
+            pass_rate=passes.value,
+            pass_rate_low=passes.low,
+            pass_rate_high=passes.high,
+            median_ms=_finite(median(times)),
+            p95_ms=_finite(times[-(len(times) * 5 // 100) - 1]),
+        )
+
+
+def _finite(time: float) -> float | None:
+    return None if math.isinf(time) else time
+
+
+def report(rows: Iterable[Row]) -> Result:
+    drills: dict[str, _Trials] = {}
+    for row in rows:
+        drills.setdefault(row.spec.drill, _Trials(row)).add(row)
+    results = [trials.result() for trials in drills.values()]
+    any_row = next(iter(drills.values())).worst
+    passed = sum(result.passed for result in results)
+    slowness = fmean(min(result.response_ratio, _WORST_RATIO) for result in results)
+    score = round(0.6 * passed / len(results) + 0.4 * min(1.0, max(0.0, 1.5 - slowness)), 12)
+    times = [result.response_ms for result in results if result.response_ms is not None]
+    by_time = sorted(results, key=lambda each: (each.response_ms is None, each.response_ratio))
+    params = {k: v for each in drills.values() for k, v in each.worst.spec.config.params.items()}
+    return Result(
+        results=results,
+        total_drills=len(results),
+        passed_drills=passed,
+        failed_drills=sum(result.verdict in ("fail", "error") for result in results),
+        pass_rate=passed / len(results),
+        readiness_score=score,
+        readiness_level=next((level for floor, level in _LEVELS if score >= floor), "critical"),
+        avg_response_ms=fmean(times) if times else None,
+        worst_scenario=by_time[-1].scenario,
+        best_scenario=by_time[0].scenario,
+        reference_profile=any_row.reference,
+        config=msgspec.structs.replace(any_row.spec.config, params=params),
+    )
