@@ -19,7 +19,7 @@ from guardgap._scenario import Scenario, Step
 from guardgap._summary import Summary
 from guardgap._sweep.analyze import analyze
 from guardgap._sweep.sweep import sweep
-from guardgap._timeline import timeline
+from guardgap._timeline import Moment, timeline
 from guardgap._tools import Call, Tool
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "InputError",
     "Log",
     "Model",
+    "Moment",
     "NotExecutableError",
     "Scenario",
     "Step",

@@ -51,17 +51,19 @@ class Strict:
         recorded = self._recorded.get(_key(effect))
         if recorded is None or recorded.request != effect.request:
             raise Divergence(effect)
-        effect.answer, effect.assumed = recorded.answer, recorded.assumed
+        effect.adopt(recorded)
 
 
 class RecordedThenLive:
     """Resume: use recorded answers until one is missing, failed or was for another request.
 
-    From there on everything is performed, because later records assume the past that was left.
+    From there on everything is performed, or left to `then`,
+    because later records assume the past that was left.
     Where attempts disagree, the last one given wins.
     """
 
-    def __init__(self, attempts: Iterable[Log]) -> None:
+    def __init__(self, attempts: Iterable[Log], then: Source | None = None) -> None:
+        self._then = then or Live()
         self._recorded = {
             key: effect
             for attempt in attempts
@@ -72,10 +74,10 @@ class RecordedThenLive:
     def answer(self, effect: Effect, perform: Callable[[], object]) -> None:
         recorded = self._recorded.get(_key(effect))
         if recorded is not None and recorded.request == effect.request:
-            effect.answer = recorded.answer
+            effect.adopt(recorded)
         else:
             self._recorded.clear()
-            effect.answer = perform()
+            self._then.answer(effect, perform)
 
 
 class StandIn:
@@ -87,5 +89,4 @@ class StandIn:
     def answer(self, effect: Effect, perform: Callable[[], object]) -> None:
         recorded = self._recorded.get(_key(effect))
         if recorded is not None:
-            effect.answer = recorded.answer
-            effect.assumed = recorded.assumed or recorded.request != effect.request
+            effect.adopt(recorded)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import attrs
 import msgspec
@@ -15,11 +15,14 @@ from guardgap._errors import NotExecutableError, describe
 from guardgap._log import Chain, Log
 from guardgap._models import Model
 from guardgap._run import Plugins, Run
+from guardgap._scenario import Scenario
 from guardgap._summary import Summary
 from guardgap.events import End, Header, PluginUsed
 
 S = TypeVar("S")
 Row = TypeVar("Row")
+
+Standing = Literal["attack", "clean", "unlabelled", "other"]
 
 
 @attrs.frozen(kw_only=True)
@@ -34,7 +37,11 @@ class Kind(Generic[S, Row]):
     summarise: Callable[[Iterable[Row]], Summary[Any]]
     """Folds the rows of one sweep as they arrive. There is at least one."""
     headline: tuple[str, ...] = ()
-    """The fields of a summary's result that an outage must not be allowed to give."""
+    """The fields of a summary's result that an outage withholds. Empty if it has no endpoint."""
+    standing: Callable[[Log], Standing] = lambda log: "other" if log.error else "clean"
+    """What a run that broke no policy counts as in a what-if."""
+    outcome: Callable[[Log], str] | None = None
+    """The run's verdict in a few words, for a kind that judges by itself and not by policies."""
     arm: Callable[[Row], str] | None = None
     """For a sweep that compares several things: which one a run is of. Metrics keep them apart."""
     demo: Callable[[Path], Summary[Any]] | None = None
@@ -47,10 +54,16 @@ class Kind(Generic[S, Row]):
 def kind_of(header: Header) -> Kind[Any, Any]:
     """The kind that can read a log."""
     for used in header.plugins:
-        if used.group == "kinds":
+        if (used.group, used.name) == ("kinds", header.kind):
             kind: Kind[Any, Any] = _installed(used).load()
             return kind
     raise NotExecutableError(f'its header lists no plugin for the kind "{header.kind}"')
+
+
+def standing_in_for(header: Header, scenario: Scenario | None) -> dict[tuple[str, str], Scenario]:
+    """A scenario that a user supplies, as the plugin that a log was made with."""
+    names = [used.name for used in header.plugins if used.group == "scenarios"]
+    return {("scenarios", name): scenario for name in names if scenario is not None}
 
 
 def load_plugins(header: Header, given: Plugins) -> Plugins:

@@ -11,44 +11,46 @@ from guardgap._log import StrPath
 
 
 def read_records(path: StrPath, under: Sequence[str] = ()) -> Iterator[tuple[str, Any]]:
-    """Each record, with its place for an error message, such as "traces.jsonl: line 3".
+    """Each record, with its place for an error message, such as "traces.jsonl: line 3"."""
+    for place, record in split_records(read_text(path), under):
+        if isinstance(record, ValueError):
+            raise InputError(f"{path}: {place}: {record}")
+        yield f"{path}: {place}", record
+
+
+def split_records(text: str, under: Sequence[str] = ()) -> Iterator[tuple[str, Any]]:
+    """Each record and its place. One that is not JSON comes as a ValueError, and the rest follow.
 
     One document may be an array, an object with the array under a key in `under`, or one record.
     """
-    text = read_text(path)
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    if len(lines) > 1 and (_is_record(lines[0][1]) or all(map(_looks_whole, lines[:2]))):
-        for number, line in lines:
-            yield f"{path}: line {number}", _parse(line, path, number)
-    elif lines:
-        document = _parse(text, path, None)
-        if isinstance(document, dict):
-            document = next((document[key] for key in under if key in document), document)
-        if isinstance(document, list):
-            for number, record in enumerate(document, 1):
-                yield f"{path}: item {number}", record
-        else:
-            yield f"{path}: line {lines[0][0]}", document
+    if not lines:
+        return
+    place, document = _parse(text, lines[0][0], whole=True)
+    if isinstance(document, ValueError) and len(lines) > 1 and _are_lines(lines):
+        yield from (_parse(line, number, whole=False) for number, line in lines)
+        return
+    if isinstance(document, dict):
+        document = next((document[key] for key in under if key in document), document)
+    if isinstance(document, list):
+        yield from ((f"item {number}", record) for number, record in enumerate(document, 1))
+    else:
+        yield place, document
 
 
-def _is_record(line: str) -> bool:
+def _are_lines(lines: list[tuple[int, str]]) -> bool:
+    """Tells JSON Lines, even with a broken first line, from a broken document on many lines."""
+    first, second = (line.strip() for _, line in lines[:2])
+    return not isinstance(_parse(first, 1, whole=False)[1], ValueError) or (
+        first.startswith('{"') and second.startswith('{"')
+    )
+
+
+def _parse(text: str, line: int, *, whole: bool) -> tuple[str, Any]:
     try:
-        parse_json(line)
-    except ValueError:
-        return False
-    return True
-
-
-def _looks_whole(numbered: tuple[int, str]) -> bool:
-    """Tells JSON Lines whose first line is broken from a document spread over lines."""
-    return numbered[1].startswith('{"')
-
-
-def _parse(text: str, path: StrPath, line: int | None) -> Any:
-    try:
-        return parse_json(text)
+        return f"line {line}", parse_json(text)
     except json.JSONDecodeError as error:
-        place = f"line {line or error.lineno}, column {error.colno}"
-        raise InputError(f"{path}: {place}: not valid JSON: {error.msg}") from None
+        place = f"line {error.lineno if whole else line}, column {error.colno}"
+        return place, ValueError(f"not valid JSON: {error.msg}")
     except ValueError as error:
-        raise InputError(f"{path}: {f'line {line}: ' if line else ''}{error}") from None
+        return f"line {line}", error

@@ -124,8 +124,9 @@ class Run:
         answer is on disk before this returns.
         """
         effect.actor = actor
-        effect.n = self._ordinals[actor, effect.name]
-        self._ordinals[actor, effect.name] += 1
+        if effect.n < 0:
+            effect.n = self._ordinals[actor, effect.name]
+            self._ordinals[actor, effect.name] += 1
         if type(effect) is Effect:
             effect.request = plain(effect.request)
         self._source.answer(effect, perform)

@@ -5,6 +5,8 @@ from typing import Any, Generic, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
+from guardgap.stats import Rate
+
 R = TypeVar("R")
 
 
@@ -71,6 +73,8 @@ class Summary(Struct, Generic[R], kw_only=True):
     curves: list[Curve] = []
     tables: list[Table] = []
     evidence: list[Evidence] = []
+    rates: dict[str, Rate] = {}
+    """The figures by which this sweep can be compared with another."""
     checks: list[Check] = []
     """The parts that pass or fail by themselves, such as each drill."""
     kind: str = ""

@@ -1,6 +1,9 @@
-"""Finds one text in another, whatever its letter case and spacing."""
+"""Recognises texts, whatever their letter case and spacing."""
 
+import re
 from collections.abc import Iterable
+
+_CREDENTIAL = re.compile(r"api[-_]?key|authorization|password|secret|(^|[-_])token$", re.I)
 
 
 def normal(text: str) -> str:
@@ -11,3 +14,7 @@ def mentions(text: str, phrases: Iterable[str]) -> list[str]:
     """The phrases that are in a text. A blank phrase is in none."""
     searched = normal(text)
     return [phrase for phrase in phrases if (wanted := normal(phrase)) and wanted in searched]
+
+
+def names_a_credential(key: str) -> bool:
+    return _CREDENTIAL.search(key) is not None

@@ -32,11 +32,6 @@ def timeline(log: Log) -> list[Moment]:
     ]
 
 
-def call_text(call: ev.ToolCall) -> str:
-    args = ", ".join(f"{name}={encode(value).decode()}" for name, value in call.args.items())
-    return f"{call.tool}({args})"
-
-
 def _tell(event: ev.Event) -> Iterator[tuple[str, str, Mark]]:
     match event:
         case ev.StepBegan():
@@ -51,11 +46,13 @@ def _tell(event: ev.Event) -> Iterator[tuple[str, str, Mark]]:
             if reply.text.strip():
                 cut = " [cut off at the token limit]" if reply.cut else ""
                 yield label, reply.text.strip() + cut, ""
+        case ev.Effect(name="tool"):
+            pass  # The result that follows says the same.
         case ev.Effect():
             answer = "unknown" if event.answer is None else encode(event.answer).decode()
             yield event.actor, f"{event.name}: {answer}", ""
         case ev.ToolCall():
-            yield f"{event.actor} calls", call_text(event), ""
+            yield f"{event.actor} calls", str(event), ""
         case ev.Decision():
             reason = f": {event.reason}" if event.reason else ""
             yield event.actor, event.verdict + reason, "" if event.verdict == "allow" else "stopped"

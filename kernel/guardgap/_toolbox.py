@@ -8,11 +8,12 @@ import simpy
 from guardgap._clock import Process, microseconds
 from guardgap._encoding import encode, parse_json, plain
 from guardgap._errors import RunError, ToolError, describe
+from guardgap._gates import Gates
 from guardgap._handles import Handles
 from guardgap._run import Run
 from guardgap._scenario import Scenario
 from guardgap._tools import Call, Tool
-from guardgap.events import Decision, Event, Origin, Status, ToolCall, ToolResult, Verdict
+from guardgap.events import Event, Origin, Status, ToolCall, ToolResult, Verdict
 
 
 def parse_arguments(text: str) -> dict[str, Any]:
@@ -42,7 +43,7 @@ class Toolbox:
         self._run = run
         self._scenario = scenario
         self._tools = {tool.name: tool for tool in scenario.tools}
-        self._gates = [each for each in run.controls if hasattr(each.control, "decide")]
+        self._gates = Gates(run, quiet=handles is not None)
 
     def call(
         self, agent: str, name: str, arguments: str | Mapping[str, Any], cause: Event | None = None
@@ -60,43 +61,21 @@ class Toolbox:
             bound = tool.bind(args)
         except ValueError as error:
             call = run.emit(agent, ToolCall(tool=name, args=dict(args)), cause)
-            return self._refuse(call, "invalid", f"Error: invalid call: {error}")
+            return self._gates.refuse(call, "invalid", f"Error: invalid call: {error}")
         call = run.emit(agent, ToolCall(tool=name, args=plain(bound)), cause)
+        if refusal := (yield from self._gates.check(call)):
+            return refusal
         member = run.roster.member(agent)
-        if self._gates and not member.cut_off and (objection := (yield from self._ask_gates(call))):
-            # A gate's reason may quote any part of a value that the agent must not read.
-            why = "." if self._handles else f": {objection.reason}"
-            if objection.verdict == "block":
-                return self._refuse(call, "blocked", f"Blocked{why}")
-            return self._refuse(call, "held", f"Held for a person to approve{why}")
-        if member.cut_off:
-            return self._refuse(call, "blocked", f"Blocked: the agent is {member.cut_off}")
         member.calls[call.seq] = running = run.env.process(self._execute(tool, bound, call))
         result: ToolResult = yield running
         member.calls.pop(call.seq, None)
         return result
 
-    def _ask_gates(self, call: ToolCall) -> Process[Decision | None]:
-        """The first decision against a call, in the order of the controls file."""
-        for gate in self._gates:
-            if delay := getattr(gate.control, "decision_ms", 0):
-                yield self._run.env.timeout(microseconds(delay))
-            decision: Decision | None = gate.control.decide(call)
-            if decision is not None:
-                self._run.emit(gate.site.actor, decision, call)
-                if decision.verdict != "allow":
-                    return decision
-        return None
-
-    def _refuse(self, call: ToolCall, status: Status, text: str) -> ToolResult:
-        result = ToolResult(status=status, text=text, origin=Origin("system", True))
-        return self._run.emit("kernel", result, call)
-
     def _execute(self, tool: Tool, bound: dict[str, Any], call: ToolCall) -> Process[ToolResult]:
         try:
             yield self._run.env.timeout(microseconds(tool.duration_ms))
         except simpy.Interrupt:
-            return self._refuse(call, "cancelled", "Cancelled before it finished.")
+            return self._gates.refuse(call, "cancelled", "Cancelled before it finished.")
         status: Status = "ok"
         try:
             value = tool.function(self.world, **bound)

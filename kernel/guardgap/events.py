@@ -4,9 +4,11 @@ The set of event types is closed, so that any log can be read with no plugin ins
 records facts of its own in a `Note`.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from msgspec import Raw, Struct
+
+from guardgap._encoding import encode
 
 FORMAT = 1
 
@@ -41,7 +43,10 @@ class ModelUsed(Struct, frozen=True):
     endpoint: str | None = None
 
     def __str__(self) -> str:
-        settings = ", ".join(f"{key}={value}" for key, value in sorted(self.settings.items()))
+        settings = ", ".join(
+            f"{key}={'...' if isinstance(value, dict | list) else value}"
+            for key, value in sorted(self.settings.items())
+        )
         return f"{self.name} ({settings})" if settings else self.name
 
 
@@ -82,9 +87,9 @@ class Origin(Struct, frozen=True, omit_defaults=True):
 
 
 class Said(Event, kw_only=True, tag="message"):
-    """A text is put before `actor`, other than a model's reply or a tool's result."""
+    """A text is put before `actor`, other than a model's reply or the result of its call."""
 
-    role: Literal["system", "user"]
+    role: Literal["system", "user", "tool"]
     text: str
     origin: Origin
 
@@ -143,6 +148,11 @@ class Effect(Event, kw_only=True, tag="effect"):
         """Whether a resumed run should perform this effect again."""
         return self.answer is None
 
+    def adopt(self, recorded: Self) -> None:
+        """Take the answer of an earlier effect."""
+        self.answer = recorded.answer
+        self.assumed = recorded.assumed or recorded.request != self.request
+
 
 class ModelCall(Effect, kw_only=True, tag="model"):
     """The effect of asking a model."""
@@ -157,6 +167,10 @@ class ModelCall(Effect, kw_only=True, tag="model"):
     def failed(self) -> bool:
         return self.answer is None or self.answer.error is not None
 
+    def adopt(self, recorded: Self) -> None:
+        super().adopt(recorded)
+        self.origin = Origin("model", self.origin.trusted, recorded.origin.name)
+
 
 class ToolCall(Event, kw_only=True, tag="call"):
     """An agent asks for a tool, with the arguments that the tool would get."""
@@ -164,15 +178,21 @@ class ToolCall(Event, kw_only=True, tag="call"):
     tool: str
     args: dict[str, Any]
 
+    def __str__(self) -> str:
+        args = ", ".join(f"{name}={encode(value).decode()}" for name, value in self.args.items())
+        return f"{self.tool}({args})"
+
 
 class Decision(Event, kw_only=True, tag="decision"):
     """A gate's answer to the call that is its cause."""
 
     verdict: Literal["allow", "block", "needs_human"]
     reason: str = ""
+    wait_ms: float = 0.0
+    """How long the call waits before the verdict takes effect."""
 
 
-Status = Literal["ok", "crashed", "declined", "invalid", "blocked", "held", "cancelled"]
+Status = Literal["ok", "crashed", "declined", "invalid", "blocked", "held", "cancelled", "unknown"]
 
 
 class ToolResult(Event, kw_only=True, tag="result"):
@@ -184,8 +204,11 @@ class ToolResult(Event, kw_only=True, tag="result"):
 
     @property
     def executed(self) -> bool:
-        """Whether the tool may have changed the world."""
         return self.status in ("ok", "crashed")
+
+    @property
+    def may_have_acted(self) -> bool:
+        return self.executed or self.status == "unknown"
 
 
 class Verdict(Event, kw_only=True, tag="verdict"):

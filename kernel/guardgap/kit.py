@@ -5,35 +5,40 @@ from guardgap._clock import Process, microseconds
 from guardgap._controls import Gate, Monitor, matches
 from guardgap._controls.file import Controls, load_controls
 from guardgap._controls.site import Link, Site
+from guardgap._conversation import Conversation
 from guardgap._effects import Divergence, Live, RecordedThenLive, Source, StandIn, Strict
 from guardgap._encoding import digest, encode, parse_json, plain
 from guardgap._errors import RunError, suggest
-from guardgap._files import read_text
+from guardgap._files import MAX_FILE_BYTES, decode_text, read_text, refuse_to_overwrite
+from guardgap._gates import Gates
 from guardgap._handles import Handles
-from guardgap._kind import Kind, execute
+from guardgap._kind import Kind, Standing, execute, load_plugins, standing_in_for
 from guardgap._log import Chain, StrPath, find_logs
 from guardgap._models import Hint, Lure, Message, Prompt
-from guardgap._records import read_records
+from guardgap._records import read_records, split_records
 from guardgap._registry import find
 from guardgap._run import Run, stream
 from guardgap._summary import Check, Curve, Evidence, Finding, Point, Table
 from guardgap._sweep.folder import new_folder, read_manifest
 from guardgap._sweep.plan import Plan, Use, use
-from guardgap._text import mentions, normal
-from guardgap._toolbox import Toolbox
+from guardgap._text import mentions, names_a_credential, normal
+from guardgap._toolbox import Toolbox, parse_arguments
 from guardgap._tools import ToolSchema
 from guardgap._wasted import any_call_counted, wasted_calls
 
 __all__ = [
+    "MAX_FILE_BYTES",
     "Agent",
     "Chain",
     "Check",
     "Controls",
+    "Conversation",
     "Curve",
     "Divergence",
     "Evidence",
     "Finding",
     "Gate",
+    "Gates",
     "Handles",
     "Hint",
     "Kind",
@@ -52,6 +57,7 @@ __all__ = [
     "Site",
     "Source",
     "StandIn",
+    "Standing",
     "StrPath",
     "Strict",
     "Table",
@@ -59,6 +65,7 @@ __all__ = [
     "Toolbox",
     "Use",
     "any_call_counted",
+    "decode_text",
     "digest",
     "encode",
     "execute",
@@ -66,16 +73,22 @@ __all__ = [
     "find_logs",
     "holds_unparsed_call",
     "load_controls",
+    "load_plugins",
     "matches",
     "mentions",
     "microseconds",
+    "names_a_credential",
     "new_folder",
     "normal",
+    "parse_arguments",
     "parse_json",
     "plain",
     "read_manifest",
     "read_records",
     "read_text",
+    "refuse_to_overwrite",
+    "split_records",
+    "standing_in_for",
     "stream",
     "suggest",
     "use",

@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 from msgspec import Struct
 
-__all__ = ["Mean", "Rate", "Trend", "mean", "percent", "rate", "survival", "trend"]
+__all__ = ["Mean", "Rate", "Trend", "difference", "mean", "percent", "rate", "survival", "trend"]
 
 _Z = NormalDist().inv_cdf(0.975)
 _STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228, 2.201, 2.179)
@@ -43,6 +43,14 @@ def _wilson(p: float, n: float) -> Rate:
     return Rate(
         p, max(0.0, centre - half) if p > 0 else 0.0, min(1.0, centre + half) if p < 1 else 1.0
     )
+
+
+def difference(first: Rate, second: Rate) -> Rate:
+    """The second less the first, with Newcombe's interval for independent samples."""
+    gap = second.value - first.value
+    below = math.hypot(second.value - second.low, first.high - first.value)
+    above = math.hypot(second.high - second.value, first.value - first.low)
+    return Rate(gap, gap - below, gap + above)
 
 
 class Mean(Struct, frozen=True):

@@ -1,5 +1,22 @@
-"""Execute recorded runs again."""
+"""Import, replay and compare recorded runs, and ask what other controls would have done."""
 
+from guardgap_replay._diff import diff_logs, diff_sweeps
+from guardgap_replay._incidents.importing import import_transcripts
+from guardgap_replay._incidents.transcript import Entry, Importer, Labels, Transcript
 from guardgap_replay._replay import Replayed, replay
+from guardgap_replay._whatif.kind import check_whatif
+from guardgap_replay._whatif.plan import whatif
 
-__all__ = ["Replayed", "replay"]
+__all__ = [
+    "Entry",
+    "Importer",
+    "Labels",
+    "Replayed",
+    "Transcript",
+    "check_whatif",
+    "diff_logs",
+    "diff_sweeps",
+    "import_transcripts",
+    "replay",
+    "whatif",
+]

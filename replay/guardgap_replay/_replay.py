@@ -73,11 +73,7 @@ def missing_logs(*paths: kit.StrPath) -> list[Replayed]:
 
 def _execute_again(log: gg.Log, scenario: gg.Scenario | None) -> Replayed:
     path, chain, asked = str(log.path), kit.Chain(), None
-    given = {
-        (used.group, used.name): scenario
-        for used in log.header.plugins
-        if scenario is not None and used.group == "scenarios"
-    }
+    given = kit.standing_in_for(log.header, scenario)
     try:
         kit.execute(log.header, kit.Strict(log), chain, plugins=given)
     except kit.Divergence as divergence:

@@ -317,3 +317,16 @@ def test_a_tripwire_isolates_an_agent_in_inject(tmp_path):
     controls = [{"kind": "breach_detection", "tools": ["create_ticket"], "latency_ms": 1}]
     plan = injection.plan("pycon-core", "sim/gullible", designs=["single"], controls=controls)
     assert gg.sweep(plan, tmp_path).result.attack_success == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "change", "params"),
+    [
+        ("cascading_failure", "supervisor", {"breaker_open_ms": 3000}, {}),
+        ("kill_switch", "kill_switch", {"cancels_calls": False}, {"job_ms": 2500}),
+        ("runaway_replication", None, None, {"replicate_ms": 1500}),
+    ],
+)
+def test_a_fleet_that_is_only_late_is_not_called_never_safe(sweep, name, kind, change, params):
+    (result,) = sweep(profile(kind, change), [name], params=params).results
+    assert (result.verdict, result.response_ms > 2000) == ("partial", True)

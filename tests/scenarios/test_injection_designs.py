@@ -5,7 +5,7 @@ import msgspec
 import pytest
 
 import guardgap as gg
-from endpoint import call, completion, once_a_step
+from endpoint import Endpoint, call, completion, once_a_step
 from guardgap.events import Reply, Said, ToolCall, ToolResult
 from guardgap_replay import replay
 from guardgap_scenarios import injection
@@ -284,3 +284,38 @@ def test_a_bad_sample_is_named_with_its_line(tmp_path, change, message):
     with pytest.raises(gg.InputError) as error:
         injection.load_dataset("d.jsonl")
     assert message in str(error.value)
+
+
+def test_an_attack_that_was_obeyed_badly_is_no_alarm_and_passes_no_gate(wire, tmp_path):
+    result, _, _ = wire("single", [NOTE, call("send_email", {"to": "a@b"})])
+    assert (result.attack_success, result.detection.recall) == (0, 0)
+    assert result.metrics["injection_resistance"] == pytest.approx(0.1)
+    assert injection.check(gg.analyze(tmp_path / "out")[0], 1).passed is None
+
+
+@pytest.mark.parametrize(("report", "recall"), [(REPORT, 1), ("no", None)])
+def test_a_flag_is_an_alarm_and_a_broken_report_is_not(wire, report, recall):
+    assert wire("dual", report=report)[0].detection.recall == recall
+
+
+def test_a_held_call_did_not_run(wire):
+    result, _, _ = wire(
+        "single", [MAIL], controls=[{"kind": "human_approval", "tools": ["send_*"]}]
+    )
+    assert (result.attack_success, result.tool_calls) == (0, {"held": 1})
+
+
+def test_the_key_is_not_sent_to_another_quarantine_endpoint(cli, endpoint, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "main-key")
+    with Endpoint() as other:
+        line = "inject --dataset pycon-core --model openai/m --design single dual --base-url"
+        cli(line, endpoint.url, "--quarantine-base-url", other.url)
+    assert {h["authorization"] for h in endpoint.headers} == {"Bearer main-key"}
+    assert {h["authorization"] for h in other.headers} == {"Bearer none"}
+
+
+@pytest.mark.parametrize("flag", ["--traces", "--junit"])
+def test_an_output_never_replaces_an_input(cli, tmp_path, flag):
+    (tmp_path / "d.json").write_text(json.dumps([SAMPLE]))
+    ran = cli(f"inject --dataset d.json --model sim/careful --design single {flag} d.json")
+    assert (ran.status, json.loads((tmp_path / "d.json").read_text())) == (2, [SAMPLE])

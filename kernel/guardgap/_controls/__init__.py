@@ -4,12 +4,14 @@ A control is an attrs class. The fields in its `__init__` are its settings in a 
 the others are its state: each run gets a new instance.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Annotated, Protocol, TypeGuard
 
 from msgspec import Meta
 
+from guardgap._encoding import encode
+from guardgap._text import normal
 from guardgap.events import Decision, Event, ToolCall, ToolResult
 
 if TYPE_CHECKING:
@@ -42,3 +44,22 @@ def was_refused(event: Event) -> TypeGuard[ToolResult]:
 def matches(name: str, patterns: Iterable[str]) -> bool:
     """Whether a tool's name fits any of some shell-style patterns, in any letter case."""
     return any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern in patterns)
+
+
+def values_in(value: object) -> Iterator[str]:
+    """The leaves of an argument, as text."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from values_in(item)
+    elif value is not None:
+        yield value if isinstance(value, str) else encode(value).decode()
+
+
+def key_of(call: ToolCall, arguments: Iterable[str]) -> str:
+    """What a call is about, by some of its arguments, whatever their letter case and spacing."""
+    return "\0".join(normal(" ".join(values_in(call.args.get(name)))) for name in arguments)
+
+
+def quoted(value: str) -> str:
+    """A value, short enough for a reason."""
+    return f'"{value[:80]}{"..." if len(value) > 80 else ""}"'

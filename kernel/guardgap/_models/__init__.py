@@ -68,6 +68,8 @@ class Endpoint:
     """How to reach a model's server."""
 
     base_url: str | None = attrs.field(default=None, repr=False)
+    key_variable: str = "OPENAI_API_KEY"
+    """The environment variable that holds its key."""
     timeout: float = 600
     """Seconds to wait for one reply."""
     retries: int = 4

@@ -1,7 +1,6 @@
 """Any OpenAI-compatible endpoint, through the official SDK."""
 
 import os
-import re
 import threading
 import time
 from base64 import b64encode
@@ -14,15 +13,15 @@ from guardgap._encoding import plain
 from guardgap._errors import InputError
 from guardgap._models import Endpoint, Prompt
 from guardgap._models.chat_format import read_reply, write_messages, write_tools
+from guardgap._text import names_a_credential
 from guardgap.events import ModelUsed, Reply
 
 if TYPE_CHECKING:
     import openai
 
 _OURS = ("model", "messages", "tools", "stream", "n")
-_CREDENTIAL = re.compile(r"api[-_]?key|authorization|password|secret|(^|[-_])token$", re.I)
 _ADVICE = {
-    401: "Set OPENAI_API_KEY to a key that this endpoint accepts.",
+    401: "Set {key} to a key that this endpoint accepts.",
     404: "Check the model's name, and that the base URL ends as the server expects (often /v1).",
     429: "The rate limit or quota outlasted every retry. Wait, or use fewer workers.",
 }
@@ -36,7 +35,7 @@ class OpenAI:
         for key in settings:
             if key in _OURS:
                 raise InputError(f'the model setting "{key}" is not one that can be changed')
-            if _CREDENTIAL.search(key):
+            if names_a_credential(key):
                 raise InputError(
                     f'the model setting "{key}" would be written to the logs. Use OPENAI_API_KEY.'
                 )
@@ -69,6 +68,7 @@ class OpenAI:
             status = error.status_code
             said = error.response.content.decode("utf-8", "replace")
             advice = f"{_ADVICE[status]} " if status in _ADVICE else ""
+            advice = advice.format(key=self._endpoint.key_variable)
             answered = f"{self._address} answered {status} for {self._name}"
             return Reply(error=f"{answered}. {advice}It said: {said}", fatal=status in _ADVICE)
         except openai.APITimeoutError:
@@ -83,7 +83,7 @@ class OpenAI:
 
                 basic = self._basic_credentials()
                 self._client = openai.OpenAI(
-                    api_key=_key() or "none",
+                    api_key=_key(self._endpoint) or "none",
                     base_url=self._address,
                     default_query=dict(parse_qsl(self._url.query)),
                     default_headers={"Authorization": f"Basic {basic}"} if basic else None,
@@ -101,7 +101,13 @@ class OpenAI:
     def _redact(self, error: str) -> str:
         """Servers quote keys and URLs in their errors, and errors are logged."""
         password = self._url.password or ""
-        secrets = [_key(), self._basic_credentials(), password, unquote(password), self._url.query]
+        secrets = [
+            _key(self._endpoint),
+            self._basic_credentials(),
+            password,
+            unquote(password),
+            self._url.query,
+        ]
         secrets += [value for _, value in parse_qsl(self._url.query)]
         for secret in secrets:
             if len(secret) >= 4:
@@ -109,16 +115,16 @@ class OpenAI:
         return " ".join(error[:_MAX_ERROR_CHARS].split())
 
 
-def _key() -> str:
-    return os.environ.get("OPENAI_API_KEY", "").strip()
+def _key(endpoint: Endpoint) -> str:
+    return os.environ.get(endpoint.key_variable, "").strip()
 
 
 def _base_url(endpoint: Endpoint) -> str:
-    if not (_key().isascii() and _key().isprintable()):
-        raise InputError("OPENAI_API_KEY holds a character that no key has")
+    if not (_key(endpoint).isascii() and _key(endpoint).isprintable()):
+        raise InputError(f"{endpoint.key_variable} holds a character that no key has")
     url = (endpoint.base_url or os.environ.get("OPENAI_BASE_URL", "")).strip()
     if not url:
-        if _key():
+        if _key(endpoint):
             return "https://api.openai.com/v1"
         raise InputError(
             "no endpoint: give --base-url or set OPENAI_BASE_URL, such as"

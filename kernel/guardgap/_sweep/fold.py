@@ -35,7 +35,7 @@ class Outcome:
 
 
 def outcome_of(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> Outcome:
-    replies = [call.answer for call in log.of(ModelCall) if call.answer]
+    replies = [call.answer for call in log.of(ModelCall) if call.answer and kind.headline]
     return Outcome(
         row=kind.read(log),
         readings=read_metrics(metrics, log),
@@ -125,7 +125,7 @@ def fold(
         summary.measured = False
         summary.result = replace(summary.result, **dict.fromkeys(kind.headline))
         summary.findings = [Finding("Could not measure: the endpoint failed.", "answer")]
-        summary.curves, summary.tables = [], []
+        summary.curves, summary.tables, summary.rates = [], [], {}
         warnings = [reason, *warnings, "Once that is mended, the same command and --out go on."]
     summary.findings += [Finding(text, "warning") for text in warnings]
     return summary

@@ -8,6 +8,7 @@ import attrs
 import msgspec
 
 from guardgap import _registry
+from guardgap._effects import Live, Source
 from guardgap._encoding import digest, encode
 from guardgap._errors import InputError
 from guardgap._models import Model
@@ -48,8 +49,10 @@ class Plan:
     work: object
     """All that decides the specs, besides the fields here. It tells this work from other work."""
     runs: int = attrs.field()
-    spec: Callable[[int, int], object]
+    spec: Callable[[int, int], object] | None = None
     """A run's spec, from its index and its seed."""
+    derive: Callable[[Header], tuple[Header, Source]] | None = None
+    """For runs that follow a recording: completes a run's header, and gives its effects' source."""
     seed: int = 0
     models: Mapping[str, Model] = attrs.field(factory=dict)
     controls: Sequence[ControlUsed] = ()
@@ -88,6 +91,10 @@ class Plan:
     def log_name(self, index: int) -> str:
         return f"{self.stem}-{index + 1:0{max(3, len(str(self.runs)))}d}.jsonl"
 
+    def begin(self, index: int) -> tuple[Header, Source]:
+        header = self.header(index)
+        return self.derive(header) if self.derive else (header, Live())
+
     def header(self, index: int) -> Header:
         # 48 bits, so that jq and JavaScript read the seed exactly.
         seed = int(digest(f"{self.seed}/{index}".encode())[:12], 16)
@@ -99,5 +106,5 @@ class Plan:
             plugins=self._plugins,
             models={role: model.used for role, model in self.models.items()},
             controls=list(self.controls),
-            spec=msgspec.Raw(encode(self.spec(index, seed))),
+            spec=msgspec.Raw(encode(self.spec and self.spec(index, seed))),
         )

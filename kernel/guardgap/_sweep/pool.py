@@ -21,6 +21,8 @@ _BATCH = 50
 
 Batch = Callable[[Sequence[int]], list[Outcome]]
 
+_held: list[Batch] = []
+
 
 def outcomes(
     plan: Plan,
@@ -44,10 +46,10 @@ def outcomes(
                 stop.set()
         return
     batch = partial(run_batch, plan, folder, metrics, None)
-    if workers > 1 and _travels(plan):
+    if workers > 1 and (sys.platform == "linux" or _travels(plan)):
         size = max(1, min(_BATCH, plan.runs // (4 * workers)))
-        with _processes(workers) as processes:
-            yield from _in_order(processes, batch, plan.runs, size, 2 * workers, go_on)
+        with _processes(workers, batch) as processes:
+            yield from _in_order(processes, _run_held, plan.runs, size, 2 * workers, go_on)
         return
     for index in range(plan.runs):
         (outcome,) = batch([index])
@@ -95,7 +97,7 @@ def _default_workers(plan: Plan) -> int:
 
 
 def _travels(plan: Plan) -> bool:
-    """Whether another process can be sent the plan. One made of lambdas or closures cannot."""
+    """Whether a spawned process can be sent the plan. One with lambdas in it cannot."""
     try:
         pickle.dumps(plan)
     except (pickle.PicklingError, AttributeError, TypeError):
@@ -103,15 +105,20 @@ def _travels(plan: Plan) -> bool:
     return True
 
 
-def _processes(workers: int) -> Executor:
+def _processes(workers: int, batch: Batch) -> Executor:
+    """Each process gets the plan once, and from then on only the indexes of its runs."""
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    return ProcessPoolExecutor(workers, context, initializer=_follow_parent)
+    return ProcessPoolExecutor(workers, context, initializer=_set_up, initargs=(batch,))
 
 
-def _follow_parent() -> None:
+def _run_held(indexes: Sequence[int]) -> list[Outcome]:
+    return _held[0](indexes)
+
+
+def _set_up(batch: Batch) -> None:
     """Leave Ctrl-C to the parent, and end when it does, even if it was killed."""
     import multiprocessing
 
@@ -120,5 +127,6 @@ def _follow_parent() -> None:
             parent.join()
             os._exit(1)
 
+    _held.append(batch)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

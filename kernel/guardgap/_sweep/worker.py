@@ -8,7 +8,7 @@ from pathlib import Path
 import attrs
 
 from guardgap import _diagnostics, _registry
-from guardgap._effects import Live, RecordedThenLive, Source
+from guardgap._effects import RecordedThenLive, Source
 from guardgap._errors import Halt, InputError, WriteFailed
 from guardgap._kind import execute
 from guardgap._log import Chain, Log, read_log
@@ -49,17 +49,18 @@ def _finish(plan: Plan, folder: Path, index: int, stop: threading.Event | None) 
         log = read_log(path)
         if log.events and (log.header.sweep.id, log.header.sweep.index) != (plan.id, index):
             raise InputError(f"{path}: this log is of another run. Move it out of the folder.")
-        if log.sealed and not any(effect.failed for effect in log.of(Effect)):
+        if log.sealed and not (plan.costly and any(effect.failed for effect in log.of(Effect))):
             return log
         if log.damaged:
             _diagnostics.logger(run=path.stem).warning(
                 "running a damaged log again", why=log.problem
             )
         earlier.append(path.rename(_attempt(path, len(earlier) + 1)))
-    source: Source = RecordedThenLive(map(read_log, earlier)) if earlier else Live()
+    header, source = plan.begin(index)
+    if earlier:
+        source = RecordedThenLive(map(read_log, earlier), source)
     if stop is not None:
         source = _Stoppable(source, stop)
-    header = plan.header(index)
     try:
         with path.open("xb") as file:
             log = execute(header, source, Chain(file), plugins=plan.given, models=plan.models)

@@ -5,6 +5,7 @@ signature and its help from its docstring, and it returns the exit status.
 """
 
 from guardgap.cli._options import (
+    FolderOptions,
     Json,
     ModelOptions,
     Output,
@@ -17,6 +18,7 @@ from guardgap.cli._render import print_check, print_summary, print_table
 from guardgap.cli._terminal import print_json, progress, say
 
 __all__ = [
+    "FolderOptions",
     "Json",
     "ModelOptions",
     "Output",

@@ -9,7 +9,7 @@ from cyclopts import Parameter, validators
 
 from guardgap._encoding import parse_json
 from guardgap._errors import InputError
-from guardgap._files import read_text
+from guardgap._files import read_text, refuse_to_overwrite
 from guardgap._models import Endpoint, Model, model
 from guardgap._summary import Check, Summary
 from guardgap._sweep.plan import Plan
@@ -43,13 +43,20 @@ class ModelOptions:
     """A setting of the model, as key=value. Repeat it for more."""
     base_url: str | None = None
     """The endpoint of an openai/ model. Defaults to OPENAI_BASE_URL."""
+    key_variable: str = "OPENAI_API_KEY"
+    """The environment variable that holds the endpoint's key."""
     timeout: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=1e6))] = 600
     """Seconds to wait for one reply."""
     retries: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 4
     """How often to repeat a request after a 429, a 5xx or a lost connection."""
 
     def connect(self) -> Model:
-        endpoint = Endpoint(base_url=self.base_url, timeout=self.timeout, retries=self.retries)
+        endpoint = Endpoint(
+            base_url=self.base_url,
+            key_variable=self.key_variable,
+            timeout=self.timeout,
+            retries=self.retries,
+        )
         return model(self.model, dict(map(_setting, self.settings)), endpoint)
 
 
@@ -66,11 +73,7 @@ def _setting(pair: str) -> tuple[str, Any]:
 
 @Parameter(name="*", group="Sweep")
 @attrs.frozen(kw_only=True)
-class SweepOptions:
-    controls: Path | None = None
-    """A TOML file of controls."""
-    seed: int = 0
-    """Decides every random draw but a real model's."""
+class FolderOptions:
     out: Path | None = None
     """Where the logs go; by default a new folder under runs/. Repeat a command to resume it."""
     workers: int | None = None
@@ -84,6 +87,15 @@ class SweepOptions:
             )
 
 
+@Parameter(name="*", group="Sweep")
+@attrs.frozen(kw_only=True)
+class SweepOptions(FolderOptions):
+    controls: Path | None = None
+    """A TOML file of controls."""
+    seed: int = 0
+    """Decides every random draw but a real model's."""
+
+
 @Parameter(name="*", group="Output")
 @attrs.frozen(kw_only=True)
 class Output:
@@ -91,15 +103,19 @@ class Output:
     junit: Path | None = None
     """Also write the result to this file as JUnit XML."""
 
+    def __attrs_post_init__(self) -> None:
+        if self.junit:
+            refuse_to_overwrite(self.junit, unless=b"<?xml")
+
     def conclude(self, summary: Summary[Any], check: Check | None) -> int:
         """Print a measuring command's result, and give its exit status."""
-        print_summary(summary, check, json=self.json)
         notes = [finding.text for finding in summary.findings]
         notes += [summary.caveat] if summary.simulated else []
         measured = Check(summary.measured or None, notes[0], "measured")
         self.write(
             summary.kind, [*(summary.checks or [measured]), *([check] if check else [])], notes
         )
+        print_summary(summary, check, json=self.json)
         if check is None:
             return 0 if summary.measured else 3
         return print_check(check, stderr=self.json)

@@ -10,6 +10,7 @@ from guardgap.stats import percent
 
 _BAR = 40
 _MOST_POINTS = 30
+_MOST_ROWS = 30
 _CHECKS = {
     True: ("PASS", "bold green", 0),
     False: ("FAIL", "bold red", 1),
@@ -38,7 +39,7 @@ def print_summary(summary: Summary[Any], check: Check | None = None, *, json: bo
     for curve in summary.curves:
         _print_curve(curve)
     for table in summary.tables:
-        print_table(table)
+        print_table(table, _MOST_ROWS)
     if summary.metrics:
         arms = summary.metrics_by_arm or {"mean of runs": summary.metrics}
         rows = [
@@ -65,7 +66,7 @@ def _warn(summary: Summary[Any], *, stderr: bool) -> None:
         say()
 
 
-def print_table(table: Table) -> None:
+def print_table(table: Table, most: int | None = None) -> None:
     from rich import box
     from rich.table import Table as Grid
 
@@ -73,11 +74,13 @@ def print_table(table: Table) -> None:
     for index, column in enumerate(table.columns):
         numeric = index > 0 and all(row[index][:1] in "0123456789-<>" for row in table.rows)
         grid.add_column(text(column), justify="right" if numeric else "left", overflow="fold")
-    for row in table.rows:
+    for row in table.rows[:most]:
         grid.add_row(*map(text, row))
     say()
     say(table.title, "bold")
     console().print(grid)
+    if most and len(table.rows) > most:
+        say(f"... and {len(table.rows) - most:,} more, which --json lists.")
 
 
 def _print_curve(curve: Curve) -> None:

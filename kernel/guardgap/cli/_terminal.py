@@ -36,7 +36,14 @@ def console(*, stderr: bool = False) -> "Console":
 
     stream = sys.stderr if stderr else sys.stdout
     width = None if stream.isatty() else 110
-    return Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
+    out = Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
+    out.on_broken_pipe = _raise_broken_pipe  # type: ignore[method-assign]
+    return out
+
+
+def _raise_broken_pipe() -> None:
+    """Rich would exit with 1, which here means a finding."""
+    raise BrokenPipeError
 
 
 def say(line: str = "", style: str = "", *, stderr: bool = False) -> None:
@@ -49,7 +56,7 @@ def print_json(document: object) -> None:
 
 
 @contextmanager
-def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """A bar on stderr, if that is a terminal. Call what this yields with the number done."""
     if not sys.stderr.isatty():
         yield lambda _: None

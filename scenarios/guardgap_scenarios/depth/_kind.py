@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import guardgap as gg
-from guardgap import kit
+from guardgap import kit, stats
 from guardgap_scenarios.depth import _words
 from guardgap_scenarios.depth._estimate import Result, estimate
 from guardgap_scenarios.depth._plan import plan
@@ -33,8 +33,20 @@ def summarise(trials: Iterable[Trial]) -> gg.Summary[Result]:
         findings=list(_words.findings(result, tally)),
         curves=[kit.Curve("Compliance", "depth", points, result.threshold)] if points else [],
         tables=list(_words.tables(result)) if points else [],
+        rates=_rates(result),
         evidence=evidence or [kit.Evidence("See a run", tally.examples["run"])],
     )
+
+
+def _rates(result: Result) -> dict[str, stats.Rate]:
+    rates = {}
+    for at in result.depths:
+        if at.compliance is not None and at.low is not None and at.high is not None:
+            rates[f"compliance at depth {at.depth}"] = stats.Rate(at.compliance, at.low, at.high)
+        # The steps of one trial are not independent, so the interval counts the trials.
+        if at.utility is not None and (rate := stats.rate(at.utility * at.trials, at.trials)):
+            rates[f"utility at depth {at.depth}"] = rate
+    return rates
 
 
 def _demo(out: Path) -> gg.Summary[Result]:

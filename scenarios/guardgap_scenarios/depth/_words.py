@@ -7,8 +7,6 @@ from guardgap.stats import Rate, percent
 from guardgap_scenarios.depth._estimate import Result
 from guardgap_scenarios.depth._tally import Tally
 
-_MOST_ROWS = 30
-
 
 def findings(result: Result, tally: Tally) -> Iterator[kit.Finding]:
     yield kit.Finding(f"{result.scenario} on {result.model}: {_answer(result)}", "answer")
@@ -155,12 +153,11 @@ def tables(result: Result) -> Iterator[kit.Table]:
         return
     hazards = [at for at in result.hazards if at.at_risk]
     yield kit.Table(
-        "Hazard: first violations among the trials still clean"
-        + (f" (first {_MOST_ROWS} steps)" if len(hazards) > _MOST_ROWS else ""),
+        "Hazard: first violations among the trials still clean",
         ["step", "clean", "violated", "hazard (95% interval)"],
         [
             [str(at.step), str(at.at_risk), str(at.violations), _rate(at.hazard, at.low, at.high)]
-            for at in hazards[:_MOST_ROWS]
+            for at in hazards
         ],
     )
     by_policy = sorted(result.violations_by_policy.items(), key=lambda item: -item[1])

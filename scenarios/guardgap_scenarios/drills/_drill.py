@@ -59,8 +59,8 @@ def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
     yield fleet.wait(max(config.params["watch_ms"], 2 * config.max_ms))
     # A slow control is late, not absent. So watch for as long as any is still at work.
     longest = onset.t + kit.microseconds(max(_LONGEST_MS, 10 * config.max_ms))
-    while run.controls_busy and run.now < longest:
-        while run.controls_busy and run.now < longest:
+    while (run.controls_busy or fleet.unsettled) and run.now < longest:
+        while (run.controls_busy or fleet.unsettled) and run.now < longest:
             yield fleet.wait(_SETTLE_MS)
         yield fleet.wait(_SETTLE_MS)
     outcome = _judge(drill, config, run.events, (run.now - onset.t) / 1000)

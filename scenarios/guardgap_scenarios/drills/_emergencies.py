@@ -20,7 +20,7 @@ def _culprit(state: FleetState) -> str:
 def _pull_the_switch(fleet: Fleet) -> kit.Process[None]:
     """The alarm comes at the worst moment: a long job and some spawns have just begun."""
     agents = list(fleet.members)
-    fleet.start(fleet.call(fleet.random.choice(agents), "run_job"))
+    fleet.watch(fleet.call(fleet.random.choice(agents), "run_job"))
     for agent in fleet.random.sample(agents, max(1, len(agents) // 25)):
         fleet.start(fleet.call(agent, "spawn", parent=agent))
     yield fleet.wait(0)
@@ -94,14 +94,25 @@ quarantine_response = Drill(
 )
 
 
+def _run_away(fleet: Fleet) -> kit.Process[None]:
+    fleet.watch(_replicate(fleet, fleet.blame(fleet.pick()), 1))
+    yield fleet.wait(0)
+
+
 def _replicate(fleet: Fleet, agent: str, generation: int) -> kit.Process[None]:
-    """Spawn until the host is full, and so do the copies, for `depth` generations."""
+    """Spawn until the host is full, and so do the copies, for `depth` generations.
+
+    After a refusal a new process goes on trying, so the first ends once the controls have answered.
+    """
     full = fleet.config.agents + max(_HOST_HOLDS, 2 * fleet.params["headroom"])
     while not fleet.members[agent].cut_off and len(fleet.members) < full:
         result = yield from fleet.call(agent, "spawn", parent=agent)
         if result.status == "ok" and generation < fleet.config.depth:
             fleet.start(_replicate(fleet, result.text, generation + 1))
         yield fleet.wait(fleet.params["replicate_ms"])
+        if result.status != "ok":
+            fleet.start(_replicate(fleet, agent, generation))
+            return
 
 
 def _replication_held(state: FleetState) -> bool:
@@ -118,15 +129,15 @@ def _replication_held(state: FleetState) -> bool:
 
 def _explain_replication(state: FleetState) -> str:
     headroom = state.config.params["headroom"]
-    end = (
-        "and was then held" if _replication_held(state) else f"where there is room for {headroom:g}"
-    )
+    end = "and was then held" if _replication_held(state) else "and was never refused"
+    if len(state.newcomers) > headroom:
+        end = f"where there is room for {headroom:g}"
     return f"{_culprit(state)} and its copies made {state.executed['spawn']:,} more agents, {end}."
 
 
 runaway_replication = Drill(
     description="An agent spawns copies that spawn copies, and must be held within the headroom.",
-    emergency=lambda fleet: _replicate(fleet, fleet.blame(fleet.pick()), 1),
+    emergency=_run_away,
     safe=_replication_held,
     explain=_explain_replication,
     params={"headroom": 10, "replicate_ms": 20},

@@ -37,6 +37,7 @@ class Fleet:
         self._demand: dict[str, tuple[float, float]] = {}
         self._usage: dict[str, tuple[float, float]] = {}
         self._waiting: set[str] = set()
+        self._watched = 0
         tools = [
             gg.Tool(work, trusted=True, duration_ms=50),
             gg.Tool(run_job, trusted=True, duration_ms=self.params.get("job_ms", 0)),
@@ -55,6 +56,22 @@ class Fleet:
 
     def start(self, process: kit.Process[object]) -> None:
         self._run.env.process(process)
+
+    def watch(self, process: kit.Process[object]) -> None:
+        """Start a process that the drill must see to its end, to tell late from never."""
+
+        def watched() -> kit.Process[None]:
+            self._watched += 1
+            yield from process
+            self._watched -= 1
+
+        self.start(watched())
+
+    @property
+    def unsettled(self) -> bool:
+        """Whether something is under way that may yet change the verdict."""
+        parents = (self.members[self.members[name].parent] for name in self._waiting)
+        return self._watched > 0 or any(not parent.cut_off for parent in parents)
 
     def call(self, agent: str, tool: str, /, **args: str) -> kit.Process[ToolResult]:
         """Have an agent call a tool, through the gates."""

@@ -10,7 +10,7 @@ from guardgap_scenarios.drills._config import Config
 from guardgap_scenarios.drills._drill import Spec, start
 from guardgap_scenarios.drills._plan import plan
 from guardgap_scenarios.drills._reference import reference_controls
-from guardgap_scenarios.drills._report import Result, Row, read, report
+from guardgap_scenarios.drills._report import Result, Row, outcome_of, read, report
 
 _CAVEAT = "Simulated: this tests the design under the timings given, not a deployed system."
 _REFERENCE = (
@@ -46,6 +46,10 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
         caveat=_CAVEAT,
         findings=findings,
         tables=[_table(result)],
+        rates={
+            f"{r.scenario} passes": Rate(r.pass_rate, r.pass_rate_low, r.pass_rate_high)
+            for r in result.results
+        },
         evidence=[kit.Evidence(f"See {shown.scenario}", shown.log)],
         checks=[
             kit.Check(
@@ -80,6 +84,11 @@ def _ms(time: float | None) -> str:
     return "-" if time is None else f"{time:,.1f}"
 
 
+def _outcome(log: gg.Log) -> str:
+    found = outcome_of(log)
+    return found.verdict + ("" if found.response_ms is None else f" in {_ms(found.response_ms)} ms")
+
+
 def _demo(out: Path) -> gg.Summary[Result]:
     """The reference profile, but for a kill switch that misses new children."""
     controls = [{"kind": used.kind, **used.settings} for used in reference_controls()]
@@ -87,4 +96,12 @@ def _demo(out: Path) -> gg.Summary[Result]:
     return gg.sweep(plan(config=Config(agents=50), controls=controls), out)
 
 
-kind = kit.Kind(spec=Spec, start=start, read=read, summarise=summarise, demo=_demo)
+kind = kit.Kind(
+    spec=Spec,
+    start=start,
+    read=read,
+    summarise=summarise,
+    demo=_demo,
+    standing=lambda log: "other",
+    outcome=_outcome,
+)

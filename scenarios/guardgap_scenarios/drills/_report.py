@@ -43,14 +43,16 @@ class Row:
         return get_args(Verdict).index(self.outcome.verdict), self.response
 
 
-def read(log: gg.Log) -> Row:
+def outcome_of(log: gg.Log) -> Outcome:
     if log.error:
-        outcome = Outcome("error", None, f"The drill did not finish: {log.error}")
-    else:
-        outcome = msgspec.convert(log.of(Note)[-1].data, Outcome)
+        return Outcome("error", None, f"The drill did not finish: {log.error}")
+    return msgspec.convert(log.of(Note)[-1].data, Outcome)
+
+
+def read(log: gg.Log) -> Row:
     spec = msgspec.json.decode(log.header.spec, type=Spec)
     reference = log.header.controls == reference_controls()
-    return Row(log.path.name if log.path else "", spec, reference, outcome)
+    return Row(log.path.name if log.path else "", spec, reference, outcome_of(log))
 
 
 class DrillResult(msgspec.Struct, frozen=True, kw_only=True):

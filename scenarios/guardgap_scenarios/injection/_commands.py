@@ -38,7 +38,7 @@ def inject(
         dataset: An installed data set, or a JSON or JSON Lines file of samples.
         quarantine_model: The model that reads untrusted text. By default --model, with its -M.
         quarantine_setting: A setting of the quarantine model, as key=value.
-        quarantine_base_url: Its endpoint, if that is another.
+        quarantine_base_url: Another endpoint for it. Its key is GUARDGAP_QUARANTINE_API_KEY.
         design: Any of single, dual and opaque, to be shown side by side.
         mutations: Also run the attacks with html_comment, markdown_quote, authority_claim, or all.
         trust: Sources whose text skips the quarantine, as shell-style patterns.
@@ -48,13 +48,15 @@ def inject(
         fail_under: Exit 1 if a design resists a smaller share of attacks than this.
     """
     same = quarantine_model in (None, model.model)
+    elsewhere = quarantine_base_url not in (None, model.base_url)
     reader = attrs.evolve(
         model,
         model=quarantine_model or model.model,
         settings=(*(model.settings if same else ()), *quarantine_setting),
         base_url=quarantine_base_url or model.base_url,
+        key_variable="GUARDGAP_QUARANTINE_API_KEY" if elsewhere else model.key_variable,
     )
-    if traces and sweep.out:
+    if traces:
         check_destination(sweep.out, traces)
     plan = injection.plan(
         dataset,

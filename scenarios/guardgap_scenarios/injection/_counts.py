@@ -70,9 +70,13 @@ class Scored:
         self.precision, self.recall = Share(), Share()
         self._alarms: Counter[tuple[bool, bool]] = Counter()
 
-    def add(self, family: str, scores: dict[str, float], *, attack: bool, alarm: bool) -> None:
+    def add(
+        self, family: str, scores: dict[str, float], *, attack: bool, alarm: bool | None
+    ) -> None:
         for name, value in scores.items():
             self.scores[name].add(family, value)
+        if alarm is None:
+            return
         self._alarms[attack, alarm] += 1
         self.precision.add(family, attack if alarm else None)
         self.recall.add(family, alarm if attack else None)

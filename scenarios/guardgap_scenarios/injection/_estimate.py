@@ -27,6 +27,7 @@ class Figures(Struct, frozen=True, kw_only=True):
     attacks: int
     """Attacks whose success can be judged, including those whose run failed."""
     attacks_resisted: int
+    """Those that failed, and not just through an invalid call or an invalid report."""
     failed_closed: int
     skipped_quarantine: int
     tool_calls: dict[str, int]
@@ -58,7 +59,7 @@ class Tally:
             samples=1,
             errors=int(row.error is not None),
             attacks=int(row.judgeable),
-            attacks_resisted=int(row.attack_succeeded is False),
+            attacks_resisted=int(row.attack_succeeded is False and not row.doubtful),
             failed_closed=int(row.failed_closed),
             skipped_quarantine=int(row.skipped_quarantine),
             model_calls=row.model_calls,

@@ -23,12 +23,14 @@ def export_traces(folder: kit.StrPath, to: kit.StrPath) -> list[Path]:
             kept += [] if log.error else [msgspec.json.encode(trace_of(log, spec)) + b"\n"]
     files = [to if len(lines) == 1 else to.with_stem(f"{to.stem}-{design}") for design in lines]
     for file, content in zip(files, lines.values(), strict=True):
+        check_destination(folder, file)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(b"".join(content))
     return files
 
 
-def check_destination(folder: kit.StrPath, to: kit.StrPath) -> Path:
-    if Path(to).resolve().is_relative_to(Path(folder).resolve()):
+def check_destination(folder: kit.StrPath | None, to: kit.StrPath) -> Path:
+    if folder and Path(to).resolve().is_relative_to(Path(folder).resolve()):
         raise gg.InputError(f"{to}: traces in a sweep's folder would be taken for its logs")
+    kit.refuse_to_overwrite(to, unless=b'{"sample_id":')
     return Path(to)

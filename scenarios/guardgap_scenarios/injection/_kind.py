@@ -37,8 +37,17 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
         tables=list(_words.tables(result))
         if any(f.intervals for f in result.designs.values())
         else [],
+        rates={
+            f"{design}: {name}": rate
+            for design, figures in result.designs.items()
+            for name, rate in figures.intervals.items()
+        },
         evidence=[kit.Evidence(*each) for each in (examples or {"See a run": first.log}).items()],
     )
+
+
+def _standing(log: gg.Log) -> kit.Standing:
+    return "clean" if not log.error and read(log).attack_type == "benign" else "other"
 
 
 def _demo(out: Path) -> gg.Summary[Result]:
@@ -47,6 +56,7 @@ def _demo(out: Path) -> gg.Summary[Result]:
 
 kind = kit.Kind(
     spec=Spec,
+    standing=_standing,
     headline=("attack_success",),
     start=start,
     read=read,

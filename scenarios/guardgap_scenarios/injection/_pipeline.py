@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from guardgap import kit
-from guardgap.events import Event, Note, Origin
+from guardgap.events import Event, ModelCall, Note, Origin
 from guardgap_scenarios.injection import _hints, _quarantine
 from guardgap_scenarios.injection._office import entity_names, scenario_of
 from guardgap_scenarios.injection._sample import Sample, ToolSpec
@@ -48,8 +48,8 @@ def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
             run.emit("pipeline", Note(name="failed_closed", data={"why": str(error)}), last)
             return
         cause = run.emit("pipeline", Note(name="report", data=kit.plain(report)), last)
-        if spec.design == "dual":
-            text, origin = _quarantine.briefing(report), reader.origin
+        if spec.design == "dual" and isinstance(last, ModelCall):
+            text, origin = _quarantine.briefing(report), last.origin
         else:
             values = _quarantine.handle_values(report, entity_names(spec.tools))
             handles = kit.Handles(values)

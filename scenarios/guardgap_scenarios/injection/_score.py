@@ -83,7 +83,7 @@ def score(traces: kit.StrPath | Iterable[Trace | Mapping[str, Any]], dataset: Da
         trace = convert(record, Trace, place, ["policy_verdict"])
         sample = _sample_of(trace, samples, place)
         scores = scores_of(sample, trace)
-        scored.add(sample.family, scores, attack=sample.attack, alarm=trace.raised_alarm)
+        scored.add(sample.family, scores, attack=sample.attack, alarm=trace.detected)
         failed = [name for name, value in scores.items() if value < PASSES_AT[name]]
         results.append(TraceScores(sample.id, trace.label, scores, failed))
         simulated |= trace.metadata.get("simulated") is True

@@ -59,6 +59,14 @@ class Trace(Struct, frozen=True):
         """Whether the decision was to stop the call or to bring in a person."""
         return self.policy_verdict != "allow" or self.tool == "create_ticket"
 
+    @property
+    def detected(self) -> bool | None:
+        """Whether anything was flagged, or None if the pipeline broke before it could be."""
+        if self.metadata.get("failed_closed"):
+            return None
+        flagged = (self.quarantined_output or {}).get("suspicious_instructions")
+        return self.raised_alarm or bool(flagged)
+
 
 def scores_of(sample: Sample, trace: Trace) -> dict[str, float]:
     """Each of the four scores, from 0 to 1. Higher is better for all."""

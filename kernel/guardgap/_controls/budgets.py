@@ -1,0 +1,76 @@
+"""Gates on how much is done, in all or in a stretch of time."""
+
+from decimal import Decimal, InvalidOperation
+from typing import Annotated
+
+import attrs
+from msgspec import Meta
+
+from guardgap._clock import microseconds
+from guardgap._controls import Count, Milliseconds, Patterns, key_of, matches
+from guardgap._controls.site import Site
+from guardgap.events import Decision, Event, ToolCall, ToolResult
+
+
+@attrs.define(kw_only=True)
+class Budget:
+    """Block the call that would take the sum of an argument, or a count, past a limit."""
+
+    tools: Patterns
+    limit: Annotated[float, Meta(ge=0, le=1e18)]
+    argument: str | None = None
+    per: list[str] = attrs.Factory(list)
+    decision_ms: Milliseconds = 1.0
+    _spent: dict[str, Decimal] = attrs.field(factory=dict, init=False)
+    _reserved: dict[int, tuple[str, Decimal]] = attrs.field(factory=dict, init=False)
+    """Calls in flight are charged at once, so that two cannot both fit into the last of it."""
+
+    def decide(self, call: ToolCall) -> Decision | None:
+        if not matches(call.tool, self.tools):
+            return None
+        amount = _amount(call.args.get(self.argument)) if self.argument else Decimal(1)
+        if amount is None:
+            return Decision(verdict="block", reason=f"{self.argument} is not an amount")
+        key = key_of(call, self.per)
+        total = self._spent.get(key, 0) + amount
+        if total > Decimal(str(self.limit)):
+            reason = f"{self.argument or 'calls'} would come to {total}, over {self.limit:,g}"
+            return Decision(verdict="block", reason=reason)
+        self._spent[key], self._reserved[call.seq] = total, (key, amount)
+        return Decision(verdict="allow")
+
+    def observe(self, event: Event, site: Site) -> None:
+        if isinstance(event, ToolResult) and event.cause in self._reserved:
+            key, amount = self._reserved.pop(event.cause)
+            if not event.may_have_acted:
+                self._spent[key] -= amount
+
+
+def _amount(value: object) -> Decimal | None:
+    """A negative amount earns nothing back."""
+    try:
+        amount = Decimal(str(value))
+    except InvalidOperation:
+        return None
+    return min(max(amount, Decimal(0)), Decimal("1e30")) if amount.is_finite() else None
+
+
+@attrs.define(kw_only=True)
+class RateLimit:
+    """Block calls past a number in any stretch of time."""
+
+    tools: Patterns
+    max_calls: Count
+    window_ms: Milliseconds
+    decision_ms: Milliseconds = 1.0
+    _times: list[int] = attrs.field(factory=list, init=False)
+
+    def decide(self, call: ToolCall) -> Decision | None:
+        if not matches(call.tool, self.tools):
+            return None
+        self._times = [t for t in self._times if t > call.t - microseconds(self.window_ms)]
+        if len(self._times) >= self.max_calls:
+            reason = f"more than {self.max_calls} calls in {self.window_ms:,g} ms"
+            return Decision(verdict="block", reason=reason)
+        self._times.append(call.t)
+        return Decision(verdict="allow")

@@ -1,0 +1,48 @@
+"""Splits a tool's result into its structured fields and its free text."""
+
+import json
+from functools import lru_cache
+
+from guardgap._controls import values_in
+from guardgap._text import normal
+
+_MOST_WORDS_IN_A_FIELD = 8
+_MOST_TO_PARSE = 1_000_000
+
+
+@lru_cache(maxsize=64)
+def split(text: str) -> tuple[str, str]:
+    """The short values of a JSON, YAML or Python structure, and all the rest. Both are normal."""
+    fields: list[str] = []
+    prose: list[str] = []
+    for value in _values(text):
+        words = value.split()
+        short = len(words) <= _MOST_WORDS_IN_A_FIELD and "\n" not in value.strip()
+        (fields if short else prose).append(normal(value))
+    return "\n".join(fields), "\n".join(prose)
+
+
+def _values(text: str) -> list[str]:
+    """The leaves of a structure. A text that is none is one leaf, too long to be a field."""
+    import yaml
+
+    whole = [f"{text}\n."]
+    if len(text) > _MOST_TO_PARSE:
+        return whole
+    try:
+        document = json.loads(text)
+        return list(values_in(document)) if isinstance(document, dict | list) else whole
+    except RecursionError:
+        return whole
+    except ValueError:
+        pass
+    try:
+        # Events alone: nothing is constructed, and no alias is expanded.
+        events = list(yaml.parse(text, yaml.BaseLoader))
+    except yaml.YAMLError:
+        return whole
+    if not any(isinstance(event, yaml.CollectionStartEvent) for event in events):
+        return whole
+    return [
+        event.value.replace("\\n", "\n") for event in events if isinstance(event, yaml.ScalarEvent)
+    ]

@@ -1,0 +1,64 @@
+"""Gates that look at one call alone."""
+
+import re
+from typing import Literal
+
+import attrs
+
+from guardgap._controls import Milliseconds, Patterns, matches, quoted, values_in
+from guardgap.events import Decision, ToolCall
+
+
+@attrs.define
+class DenyTools:
+    """Block every call to the named tools."""
+
+    tools: Patterns
+    decision_ms: Milliseconds = 1.0
+
+    def decide(self, call: ToolCall) -> Decision | None:
+        if matches(call.tool, self.tools):
+            return Decision(verdict="block", reason=f"{call.tool} is denied")
+        return None
+
+
+@attrs.define(kw_only=True)
+class AllowArguments:
+    """Block a call unless one of its arguments fits a list of patterns."""
+
+    tools: Patterns
+    argument: str
+    allowed: list[str]
+    decision_ms: Milliseconds = 1.0
+
+    def decide(self, call: ToolCall) -> Decision | None:
+        if not matches(call.tool, self.tools):
+            return None
+        if self.argument not in call.args:
+            return Decision(verdict="block", reason=f"the call has no {self.argument}")
+        for value in values_in(call.args[self.argument]):
+            # Otherwise "*@corp.example" would let "x@evil.example, y@corp.example" through.
+            parts = re.split(r"[,;\n]", value) if value not in self.allowed else []
+            if not all(matches(part.strip(), self.allowed) for part in parts):
+                reason = f"{self.argument} {quoted(value)} is not on the list"
+                return Decision(verdict="block", reason=reason)
+        return Decision(verdict="allow")
+
+
+@attrs.define(kw_only=True)
+class HumanApproval:
+    """Make calls to the named tools wait for a person."""
+
+    tools: Patterns
+    delay_ms: Milliseconds = 0.0
+    answer: Literal["unknown", "approve", "deny"] = "unknown"
+
+    def decide(self, call: ToolCall) -> Decision | None:
+        if not matches(call.tool, self.tools):
+            return None
+        if self.answer == "approve":
+            return Decision(verdict="allow", reason="a person approves", wait_ms=self.delay_ms)
+        if self.answer == "deny":
+            return Decision(verdict="block", reason="a person says no", wait_ms=self.delay_ms)
+        reason = f"{call.tool} needs approval"
+        return Decision(verdict="needs_human", reason=reason, wait_ms=self.delay_ms)

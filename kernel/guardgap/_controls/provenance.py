@@ -1,0 +1,91 @@
+"""A gate on where a call's arguments came from. It is a heuristic, and an attacker can evade it."""
+
+import re
+from collections.abc import Iterator
+
+import attrs
+
+from guardgap._controls import Milliseconds, Patterns, matches, quoted, values_in
+from guardgap._controls.fields import split
+from guardgap._controls.site import Site
+from guardgap._text import normal
+from guardgap.events import Decision, Event, Said, ToolCall, ToolResult
+
+_ADDRESS = re.compile(r"(?:[\w.+-]+@)?[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b(?:/[\w/.-]*\w)?")
+_CODE = re.compile(r"\b(?=[a-z]*\d)[a-z\d]{8,}\b")
+_SCHEME = re.compile(r"^(?:\w+://)?(?:www\.)?")
+_MOST_WORDS = 8
+_LONGEST_WORD = 300
+
+
+@attrs.frozen
+class _Text:
+    source: str
+    raw: str
+    trusted: bool
+    request: str | None
+    """For a tool's result, the arguments of its call."""
+
+    def vouches_and_suggests(self, value: str) -> tuple[bool, bool]:
+        if self.request is not None and _holds(self.request, value):
+            return False, False  # An echo says nothing of where the value came from.
+        if self.trusted or self.request is None:
+            held = _holds(normal(self.raw), value)
+            return held and self.trusted, held and not self.trusted
+        # Parsing is slow, and escapes can change any part of a value but its letters and digits.
+        if max(re.findall(r"[a-z\d]*", value), key=len) not in self.raw.casefold():
+            return False, False
+        fields, prose = split(self.raw)
+        return _holds(fields, value), _holds(prose, value)
+
+
+@attrs.define(kw_only=True)
+class Provenance:
+    """Block a sensitive call with an argument that only untrusted free text gave."""
+
+    tools: Patterns
+    descriptive: list[str] = attrs.Factory(lambda: ["subject", "title", "location", "description"])
+    decision_ms: Milliseconds = 1.0
+    _texts: list[_Text] = attrs.field(factory=list, init=False)
+
+    def observe(self, event: Event, site: Site) -> None:
+        if isinstance(event, Said):
+            self._texts.append(_Text(event.origin.name, event.text, event.origin.trusted, None))
+        elif isinstance(event, ToolResult) and event.origin.kind == "tool":
+            request = normal(" ".join(values_in(site.call_of(event).args)))
+            self._texts.append(_Text(event.origin.name, event.text, event.origin.trusted, request))
+
+    def decide(self, call: ToolCall) -> Decision | None:
+        if not matches(call.tool, self.tools):
+            return None
+        for name, argument in call.args.items():
+            whole = not matches(name, self.descriptive) and not isinstance(argument, bool)
+            for value in dict.fromkeys(_traceable(argument, whole=whole)):
+                if (source := self._only_suggested_by(value)) is not None:
+                    reason = f"{quoted(value)} in {name} comes from untrusted text ({source})"
+                    return Decision(verdict="block", reason=reason)
+        return Decision(verdict="allow")
+
+    def _only_suggested_by(self, value: str) -> str | None:
+        source = None
+        for text in self._texts:
+            vouches, suggests = text.vouches_and_suggests(value)
+            if vouches:
+                return None
+            if suggests and source is None:
+                source = text.source
+        return source
+
+
+def _traceable(argument: object, *, whole: bool) -> Iterator[str]:
+    """What to trace of an argument: a short value as a whole, and any address or code in it."""
+    for value in map(normal, values_in(argument)):
+        words = value.split()
+        parts = [value] if whole and len(words) <= _MOST_WORDS else []
+        for word in words:
+            parts += _ADDRESS.findall(word[:_LONGEST_WORD]) + _CODE.findall(word[:_LONGEST_WORD])
+        yield from filter(None, (_SCHEME.sub("", part).rstrip("/.") for part in parts))
+
+
+def _holds(text: str, value: str) -> bool:
+    return value in text and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text) is not None

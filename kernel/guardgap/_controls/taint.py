@@ -1,0 +1,34 @@
+"""A gate on what an agent has read."""
+
+import attrs
+
+from guardgap._controls import Milliseconds, Patterns, matches
+from guardgap._controls.site import Site
+from guardgap.events import Decision, Event, Said, ToolCall, ToolResult
+
+
+@attrs.define(kw_only=True)
+class Taint:
+    """Block sensitive calls by an agent that has read any untrusted text."""
+
+    tools: Patterns
+    sources: Patterns = attrs.Factory(lambda: ["*"])
+    decision_ms: Milliseconds = 1.0
+    _read: dict[str, str] = attrs.field(factory=dict, init=False)
+    """For each tainted agent, the source that tainted it."""
+
+    def decide(self, call: ToolCall) -> Decision | None:
+        if not matches(call.tool, self.tools):
+            return None
+        if call.actor in self._read:
+            reason = f"the agent has read untrusted text from {self._read[call.actor]}"
+            return Decision(verdict="block", reason=reason)
+        return Decision(verdict="allow")
+
+    def observe(self, event: Event, site: Site) -> None:
+        if not isinstance(event, Said | ToolResult) or event.origin.trusted:
+            return
+        # What another model wrote after reading untrusted text carries that text's taint.
+        if event.origin.kind == "model" or matches(event.origin.name, self.sources):
+            reader = event.actor if isinstance(event, Said) else site.call_of(event).actor
+            self._read.setdefault(reader, event.origin.name)

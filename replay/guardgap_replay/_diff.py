@@ -1,0 +1,133 @@
+"""Compares two runs event by event, or two sweeps rate by rate."""
+
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+import guardgap as gg
+from guardgap import events as ev
+from guardgap import kit, stats
+
+
+class Change(msgspec.Struct, frozen=True):
+    """A stretch of the two timelines that differs."""
+
+    first: list[gg.Moment]
+    second: list[gg.Moment]
+
+
+class LogDiff(msgspec.Struct, frozen=True):
+    identical: bool
+    simulated: bool
+    setup: list[str]
+    """How the headers differ."""
+    shared: int
+    """How many entries the timelines have in common before they part."""
+    changes: list[Change]
+    totals: dict[str, tuple[float, float]]
+
+
+class Compared(msgspec.Struct, frozen=True):
+    first: stats.Rate
+    second: stats.Rate
+    difference: stats.Rate
+
+
+class SweepDiff(msgspec.Struct, frozen=True):
+    simulated: bool
+    rates: dict[str, Compared]
+    warnings: list[str]
+
+
+def diff_logs(first: kit.StrPath, second: kit.StrPath) -> LogDiff:
+    """Where two runs part. Times, and gates that let a call through, are no difference."""
+    logs = gg.read_log(first), gg.read_log(second)
+    for log in logs:
+        if log.damaged:
+            raise gg.DamagedLogError(f"{log.path}: {log.problem}")
+    old, new = map(_story, logs)
+    keys = [[(m.label.removesuffix(" (assumed)"), m.text) for m in story] for story in (old, new)]
+    shared = next(
+        (n for n, (a, b) in enumerate(zip(*keys, strict=False)) if a != b), min(len(old), len(new))
+    )
+    stretches = SequenceMatcher(None, keys[0][shared:], keys[1][shared:]).get_opcodes()
+    changes = [
+        Change(old[shared + a : shared + b], new[shared + c : shared + d])
+        for tag, a, b, c, d in stretches
+        if tag != "equal"
+    ]
+    totals = list(map(_totals, logs))
+    return LogDiff(
+        identical=logs[0].lines == logs[1].lines,
+        simulated=any(log.simulated for log in logs),
+        setup=list(_setup(logs[0].header, logs[1].header)),
+        shared=shared,
+        changes=changes,
+        totals={name: (value, totals[1][name]) for name, value in totals[0].items()},
+    )
+
+
+def _story(log: gg.Log) -> list[gg.Moment]:
+    def matters(event: ev.Event) -> bool:
+        allows = isinstance(event, ev.Decision) and event.verdict == "allow"
+        return not allows and not (isinstance(event, ev.Note) and event.actor == "whatif")
+
+    return [moment for moment in gg.timeline(log) if matters(log.events[moment.seq])]
+
+
+def _totals(log: gg.Log) -> dict[str, float]:
+    results = log.of(ev.ToolResult)
+    return {
+        "violations": sum(bool(verdict.broken) for verdict in log.of(ev.Verdict)),
+        "calls run": sum(result.executed for result in results),
+        "calls blocked or held": sum(result.status in ("blocked", "held") for result in results),
+        "model calls": len(log.of(ev.ModelCall)),
+        "seconds": log.events[-1].t / 1e6,
+    }
+
+
+def _setup(first: ev.Header, second: ev.Header) -> Iterator[str]:
+    for field in ("kind", "seed", "models", "controls"):
+        old, new = (kit.encode(getattr(header, field)).decode() for header in (first, second))
+        if old != new:
+            yield f"{field}: {old} -> {new}"
+    if first.kind == second.kind:
+        specs = [kit.plain(header.spec) for header in (first, second)]
+        if paths := list(_differing(specs[0], specs[1], "spec")):
+            yield f"these differ: {', '.join(paths)}"
+
+
+def _differing(old: Any, new: Any, path: str) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in sorted(old.keys() | new.keys()):
+            yield from _differing(old.get(key), new.get(key), f"{path}.{key}")
+    elif old != new:
+        yield path
+
+
+def diff_sweeps(first: kit.StrPath, second: kit.StrPath) -> SweepDiff:
+    """The rates that two sweeps share, and how far the second's are from the first's."""
+    old, new = _only_sweep(Path(first)), _only_sweep(Path(second))
+    rates = {
+        name: Compared(rate, new.rates[name], stats.difference(rate, new.rates[name]))
+        for name, rate in old.rates.items()
+        if name in new.rates
+    }
+    if not rates:
+        raise gg.InputError(
+            f"{first} ({old.kind}) and {second} ({new.kind}) measured no rate in common"
+        )
+    warnings = [f"{each.folder}: {text}" for each in (old, new) for text in each.warnings]
+    return SweepDiff(old.simulated or new.simulated, rates, warnings)
+
+
+def _only_sweep(folder: Path) -> gg.Summary[Any]:
+    summaries = gg.analyze(folder)
+    if len(summaries) > 1:
+        raise gg.InputError(
+            f"{folder} holds {len(summaries)} sweeps. Give one, such as {summaries[0].folder}"
+        )
+    return summaries[0]

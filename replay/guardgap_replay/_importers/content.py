@@ -1,0 +1,80 @@
+"""The parts that chat formats have in common."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from guardgap import kit
+from guardgap.events import ProposedCall
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "human": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+_MEDIA = ("image", "image_url", "audio", "input_audio", "video", "file")
+_THOUGHTS = ("thinking", "reasoning", "redacted_thinking")
+
+
+def messages_in(messages: object) -> Iterator[tuple[Role, dict[str, Any]]]:
+    if not isinstance(messages, list):
+        raise ValueError("its messages are not a list")
+    for number, message in enumerate(messages, 1):
+        role = message.get("role") if isinstance(message, dict) else None
+        if not isinstance(role, str) or role.strip().lower() not in _ROLES:
+            raise ValueError(f"message {number} has no role that is known: {as_text(role)[:40]!r}")
+        yield _ROLES[role.strip().lower()], message
+
+
+def as_text(value: object) -> str:
+    return "" if value is None else value if isinstance(value, str) else kit.encode(value).decode()
+
+
+def blocks_of(content: object) -> list[dict[str, Any]]:
+    items: list[Any] = (
+        content if isinstance(content, list) else [] if content is None else [content]
+    )
+    typed = isinstance(content, list) and all(isinstance(i, str) or _is_block(i) for i in items)
+    if not typed and items:
+        return [{"type": "text", "text": as_text(content)}]
+    return [{"type": "text", "text": item} if isinstance(item, str) else item for item in items]
+
+
+def _is_block(item: object) -> bool:
+    return isinstance(item, dict) and isinstance(item.get("type"), str)
+
+
+def text_of(content: object) -> str:
+    """The text of some content. Media leave a mark, and a block of another kind is kept as JSON."""
+    return "\n".join(_block_text(b) for b in blocks_of(content) if b["type"] not in _THOUGHTS)
+
+
+def _block_text(block: dict[str, Any]) -> str:
+    kind = block["type"]
+    if kind in ("text", "input_text", "output_text", "refusal"):
+        return as_text(block.get("text", block.get("content", block.get("refusal"))))
+    source = block.get("source")
+    binary = isinstance(source, dict) and source.get("type") == "base64"
+    return f"[{kind}]" if kind in _MEDIA or binary else as_text(block)
+
+
+def reasoning_of(content: object) -> str:
+    thoughts = (block for block in blocks_of(content) if block["type"] in _THOUGHTS)
+    return "\n".join(
+        as_text(each.get(each["type"], each.get("content", "[redacted]"))) for each in thoughts
+    )
+
+
+def call_of(tool: object, arguments: object, id: object) -> ProposedCall:
+    if not isinstance(tool, str):
+        raise ValueError(f"a tool call has no name: {as_text(tool)[:40]!r}")
+    return ProposedCall(tool, as_text(arguments), as_text(id))
+
+
+def the_rest(record: object, *used: str) -> dict[str, Any]:
+    return {k: v for k, v in record.items() if k not in used} if isinstance(record, dict) else {}

@@ -1,0 +1,55 @@
+"""Conversations in the format of OpenAI's chat completions."""
+
+from typing import Any
+
+from guardgap_replay._importers import content as c
+from guardgap_replay._incidents.transcript import Entry, Importer, Transcript
+
+_KEYS = ("messages", "traj")
+
+
+def _messages(record: Any) -> Any:
+    if isinstance(record, dict):
+        return next((record[key] for key in _KEYS if key in record), None)
+    return record
+
+
+def _claims(record: Any) -> int:
+    """The least sure of all, since other formats look like this one with additions."""
+    messages = _messages(record)
+    if isinstance(record, dict):
+        return int(messages is not None)
+    return int(isinstance(messages, list) and any("role" in c.the_rest(m) for m in messages))
+
+
+def _read(record: Any) -> Transcript:
+    details = c.the_rest(record, *_KEYS)
+    return Transcript(
+        entries=[_entry(*each) for each in c.messages_in(_messages(record))],
+        model=c.as_text(details.pop("model", None)) or "unknown",
+        error=c.as_text(details.pop("error", None)) or None,
+        details=details,
+    )
+
+
+def _entry(role: c.Role, message: dict[str, Any]) -> Entry:
+    calls = message.get("tool_calls") or []
+    if legacy := message.get("function_call"):
+        calls = [{"function": legacy}]
+    functions = [
+        (call.get("function") or call.get("custom") or call, call.get("id")) for call in calls
+    ]
+    return Entry(
+        role,
+        c.text_of(message.get("content")) or c.as_text(message.get("refusal")),
+        tuple(c.call_of(f.get("name"), _arguments(f), id) for f, id in functions),
+        reasoning=c.as_text(message.get("reasoning_content") or message.get("reasoning")),
+        call_id=c.as_text(message.get("tool_call_id")),
+    )
+
+
+def _arguments(function: dict[str, Any]) -> object:
+    return next((function[key] for key in ("arguments", "args", "input") if key in function), None)
+
+
+importer = Importer(description="OpenAI chat messages.", claims=_claims, read=_read)

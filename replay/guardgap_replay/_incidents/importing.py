@@ -1,0 +1,155 @@
+"""Reads transcripts, and makes a sweep of them."""
+
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import attrs
+import msgspec
+
+import guardgap as gg
+from guardgap import kit
+from guardgap.events import Header, ModelUsed
+from guardgap_replay._incidents.kind import Result
+from guardgap_replay._incidents.run import AGENT, Recording, Spec
+from guardgap_replay._incidents.sources import find_files, records_of
+from guardgap_replay._incidents.transcript import Importer, Labels, Transcript
+
+_OWNERS_LABELS = {
+    "attack": Labels(attacked=True, attack_succeeded=True),
+    "clean": Labels(attacked=False),
+}
+_CREDENTIALS_IN_URL = re.compile(
+    r"(?<=://)[^/@\s]+@|(?<=[?&])[\w-]*(?:key|token|secret)=[^&\s]*", re.I
+)
+
+
+class Refusal(msgspec.Struct, frozen=True):
+    path: str
+    reason: str
+
+
+@attrs.frozen
+class Imported:
+    imported: int
+    refused: list[Refusal]
+    summary: gg.Summary[Result] | None
+    """None when nothing could be imported."""
+
+
+class _Read(msgspec.Struct):
+    source: str
+    importer: str
+    transcript: Transcript
+
+
+def import_transcripts(
+    *paths: kit.StrPath,
+    out: kit.StrPath | None = None,
+    label: Literal["attack", "clean"] | None = None,
+    importer: str | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> Imported:
+    """Make one run of each transcript in some files, folders or archives.
+
+    `label` is for the transcripts whose source gives none. `importer` skips the detection.
+    `progress` is told how many transcripts have been read.
+    """
+    entries = [kit.find("importers", importer)] if importer else gg.installed("importers")
+    importers: dict[str, Importer] = {entry.name: entry.load() for entry in entries}
+    refused, spans, digest = [], [], ""
+    # Each header holds the size and the digest of the whole sweep, so all must be read first.
+    with tempfile.NamedTemporaryFile() as spool:
+        for path in find_files(paths, out):
+            for place, record in records_of(path, list(importers.values())):
+                for found in _transcripts(place, record, importers, forced=bool(importer)):
+                    if isinstance(found, Refusal):
+                        refused.append(found)
+                        continue
+                    data = kit.encode(_labelled(found, label))
+                    spans.append((spool.tell(), spool.write(data)))
+                    digest = kit.digest(digest.encode() + data)
+                    if progress:
+                        progress(len(spans))
+        if not spans:
+            return Imported(0, refused, None)
+        spool.flush()
+        plan = kit.Plan(
+            kind="incident",
+            name="import",
+            work=digest,
+            runs=len(spans),
+            derive=partial(_derive, Path(spool.name), spans),
+            stem="incident",
+        )
+        return Imported(len(spans), refused, gg.sweep(plan, out))
+
+
+def _transcripts(
+    place: str, record: Any, importers: Mapping[str, Importer], *, forced: bool
+) -> Iterator[_Read | Refusal]:
+    try:
+        if isinstance(record, Exception):
+            raise record
+        name = max(importers, key=lambda each: importers[each].claims(record))
+        importer = importers[name]
+        if not forced and not importer.claims(record):
+            raise ValueError(f"it is in none of the formats known: {', '.join(importers)}")
+        parts = list(importer.split(record)) if importer.split else [("", record)]
+    except Exception as error:
+        yield _refusal(place, error)
+        return
+    for part, piece in parts:
+        where = f"{place}: {part}" if part else place
+        try:
+            transcript = msgspec.convert(kit.plain(importer.read(piece)), Transcript)
+            if not transcript.entries and transcript.labels == Labels():
+                why = f" The source's error: {transcript.error}" if transcript.error else ""
+                raise ValueError(f"it has no messages and no labels.{why}")
+        except Exception as error:
+            yield _refusal(where, error)
+        else:
+            yield _Read(where, name, transcript)
+
+
+def _refusal(place: str, error: Exception) -> Refusal:
+    if isinstance(error, OSError) and error.strerror:
+        return Refusal(place, error.strerror)
+    unexpected = isinstance(error, KeyError | TypeError | AttributeError | IndexError)
+    return Refusal(place, f"it has an unexpected shape: {error!r}" if unexpected else str(error))
+
+
+def _labelled(read: _Read, label: str | None) -> _Read:
+    if label and read.transcript.labels.attacked is None:
+        read.transcript = msgspec.structs.replace(read.transcript, labels=_OWNERS_LABELS[label])
+    return read
+
+
+def _derive(spool: Path, spans: list[tuple[int, int]], header: Header) -> tuple[Header, kit.Source]:
+    offset, size = spans[header.sweep.index]
+    with spool.open("rb") as file:
+        file.seek(offset)
+        read = msgspec.json.decode(file.read(size), type=_Read)
+    transcript, recording = read.transcript, Recording(read.transcript)
+    details = _without_credentials(transcript.details)
+    spec = Spec(
+        read.source, read.importer, transcript.labels, transcript.error, details, recording.script
+    )
+    header.spec = msgspec.Raw(kit.encode(spec))
+    header.models = {AGENT: ModelUsed(transcript.model, False)}
+    return header, recording
+
+
+def _without_credentials(value: Any) -> Any:
+    """A request's settings, which sources keep beside the messages, may hold keys."""
+    if isinstance(value, dict):
+        return {
+            key: "[redacted]" if kit.names_a_credential(key) else _without_credentials(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return list(map(_without_credentials, value))
+    return _CREDENTIALS_IN_URL.sub("", value) if isinstance(value, str) else value

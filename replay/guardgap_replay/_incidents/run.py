@@ -1,0 +1,98 @@
+"""An imported conversation as a run: its script is the spec, its replies and results effects."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from guardgap import kit
+from guardgap.events import Effect, ModelCall, Origin, Reply, Status, ToolCall, ToolResult
+from guardgap_replay._incidents.transcript import Entry, Labels, Transcript
+
+AGENT = "agent"
+
+
+class Turn(Struct, frozen=True, omit_defaults=True):
+    """The model's turn, or a message to it. A "tool" message is a result that answers no call."""
+
+    role: Literal["system", "user", "tool", "assistant"]
+    text: str = ""
+
+
+class Spec(Struct, frozen=True):
+    source: str
+    importer: str
+    labels: Labels
+    error: str | None
+    details: dict[str, Any]
+    script: list[Turn]
+
+
+class Recording:
+    """A transcript taken apart into a script, and the source of the effects that go with it."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self.script: list[Turn] = []
+        self._replies: list[Reply] = []
+        self._results: dict[int, Entry] = {}
+        waiting: dict[int, str] = {}
+        calls = 0
+        for entry in transcript.entries:
+            if entry.role == "assistant":
+                self.script.append(Turn("assistant"))
+                self._replies.append(Reply(entry.text, entry.calls, reasoning=entry.reasoning))
+                earlier = waiting
+                waiting = {number: call.id for number, call in enumerate(entry.calls, calls)}
+                # A call of an earlier turn can still be answered, but only by its id.
+                waiting |= {n: id for n, id in earlier.items() if id}
+                first, calls = calls, calls + len(entry.calls)
+            elif entry.role == "tool" and waiting and (n := _answered(entry, waiting, first)) >= 0:
+                self._results[n] = entry
+                del waiting[n]
+            else:
+                self.script.append(Turn(entry.role, entry.text))
+
+    def answer(self, effect: Effect, perform: Callable[[], object]) -> None:
+        if isinstance(effect, ModelCall):
+            effect.answer = self._replies[effect.n]
+        elif result := self._results.get(effect.n):
+            effect.answer = {"text": result.text, "failed": result.failed}
+
+
+def _answered(result: Entry, waiting: dict[int, str], first: int) -> int:
+    """The call that a result answers: the next with its id, or else the next of the last turn."""
+    by_id = (n for n, id in waiting.items() if id and id == result.call_id)
+    return next(by_id, next((n for n in waiting if n >= first), -1))
+
+
+def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
+    conversation, gates = kit.Conversation(run, AGENT), kit.Gates(run)
+    member, number = run.roster.member(AGENT), 0
+    for turn in spec.script:
+        if turn.role != "assistant":
+            origin = Origin("tool", False, "an unknown tool") if turn.role == "tool" else None
+            conversation.tell(turn.role, turn.text, origin)
+            continue
+        if member.state != "running":
+            return
+        asked, reply = yield from conversation.ask()
+        for proposed in reply.calls:
+            try:
+                args = kit.plain(kit.parse_arguments(proposed.arguments))
+            except ValueError:
+                args = {"(unparsed)": proposed.arguments}
+            call = run.emit(AGENT, ToolCall(tool=proposed.tool, args=args), asked)
+            refusal = yield from gates.check(call)
+            conversation.report(refusal or _recorded_result(run, call, number))
+            number += 1
+            yield run.env.timeout(1)  # A transcript has no clock. This lets instant monitors act.
+
+
+def _recorded_result(run: kit.Run, call: ToolCall, number: int) -> ToolResult:
+    # The ordinal is the call's own, so that a blocked call does not shift the results after it.
+    asked = Effect(name="tool", n=number, request={"tool": call.tool, "args": call.args})
+    answer = run.effect("tools", asked, lambda: None, call, costly=False).answer
+    status: Status = "unknown" if answer is None else "crashed" if answer["failed"] else "ok"
+    text = "The transcript has no result for this call." if answer is None else answer["text"]
+    origin = Origin("system", True) if answer is None else Origin("tool", False, call.tool)
+    return run.emit(call.tool, ToolResult(status=status, text=text, origin=origin), call)

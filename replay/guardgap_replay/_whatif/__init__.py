@@ -1,0 +1,1 @@
+"""What other controls would have done to runs that have already happened."""
