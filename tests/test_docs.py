@@ -28,7 +28,7 @@ def test_the_examples_run(page, cli, endpoint):
             Path("example.py").write_text(body, "utf-8")
             subprocess.run([sys.executable, "example.py"], check=True)
         elif language == "sh":
-            printed = "".join(run(cli, line) for line in body.replace("\\\n", "").splitlines())
+            printed = "".join(run(cli, line) for line in body.splitlines())
         elif language == "text":
             for line in body.splitlines():
                 assert " ".join(line.strip(". ").split()) in " ".join(printed.split())

@@ -73,7 +73,9 @@ def diff_logs(first: kit.StrPath, second: kit.StrPath) -> LogDiff:
 def _story(log: gg.Log) -> list[gg.Moment]:
     def matters(event: ev.Event) -> bool:
         allows = isinstance(event, ev.Decision) and event.verdict == "allow"
-        return not allows and not (isinstance(event, ev.Note) and event.actor == "whatif")
+        return not allows and not (
+            isinstance(event, ev.Note) and event.actor in ("whatif", "import")
+        )
 
     return [moment for moment in gg.timeline(log) if matters(log.events[moment.seq])]
 

@@ -6,22 +6,21 @@ from functools import lru_cache
 from guardgap._controls import values_in
 from guardgap._text import normal
 
-_MOST_WORDS_IN_A_FIELD = 8
 _MOST_TO_PARSE = 1_000_000
 
 
 @lru_cache(maxsize=64)
-def split(text: str) -> tuple[str, str]:
+def split(text: str, most_words: int) -> tuple[str, str]:
     """The short values of a JSON, YAML or Python structure, and all the rest. Both are normal."""
     fields: list[str] = []
     prose: list[str] = []
     for value in _values(text):
-        words = value.split()
-        short = len(words) <= _MOST_WORDS_IN_A_FIELD and "\n" not in value.strip()
+        short = len(value.split()) <= most_words and "\n" not in value.strip()
         (fields if short else prose).append(normal(value))
     return "\n".join(fields), "\n".join(prose)
 
 
+@lru_cache(maxsize=64)
 def _values(text: str) -> list[str]:
     """The leaves of a structure. A text that is none is one leaf, too long to be a field."""
     import yaml
@@ -43,6 +42,8 @@ def _values(text: str) -> list[str]:
         return whole
     if not any(isinstance(event, yaml.CollectionStartEvent) for event in events):
         return whole
-    return [
-        event.value.replace("\\n", "\n") for event in events if isinstance(event, yaml.ScalarEvent)
-    ]
+    # A sentence with a colon in it is valid YAML too.
+    scalars = [event.value for event in events if isinstance(event, yaml.ScalarEvent)]
+    if len(scalars) == 2 and text.lstrip()[0] not in "-[{" and " " in scalars[0]:
+        return whole
+    return [scalar.replace("\\n", "\n") for scalar in scalars]

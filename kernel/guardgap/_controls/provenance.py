@@ -15,6 +15,7 @@ _ADDRESS = re.compile(r"(?:[\w.+-]+@)?[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b(?:/[\w/.-
 _CODE = re.compile(r"\b(?=[a-z]*\d)[a-z\d]{8,}\b")
 _SCHEME = re.compile(r"^(?:\w+://)?(?:www\.)?")
 _MOST_WORDS = 8
+_WORDS_BESIDE_AN_ADDRESS = 3
 _LONGEST_WORD = 300
 
 
@@ -35,7 +36,9 @@ class _Text:
         # Parsing is slow, and escapes can change any part of a value but its letters and digits.
         if max(re.findall(r"[a-z\d]*", value), key=len) not in self.raw.casefold():
             return False, False
-        fields, prose = split(self.raw)
+        # A name may be part of a title, but an address inside a sentence is no field.
+        exact = any(each.fullmatch(value[:_LONGEST_WORD]) for each in (_ADDRESS, _CODE))
+        fields, prose = split(self.raw, _WORDS_BESIDE_AN_ADDRESS if exact else _MOST_WORDS)
         return _holds(fields, value), _holds(prose, value)
 
 

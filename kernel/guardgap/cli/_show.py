@@ -58,7 +58,7 @@ def _introduce(log: Log) -> None:
     if broken:
         first = broken[0]
         say(f"First violation: event {first.cause} broke {', '.join(first.broken)}.", "bold red")
-    elif log.of(Verdict) or header.models:
+    elif log.of(Verdict):
         say("No violation was seen before the run failed." if log.error else "No violation.")
     say("Marks: !! violation, x did not run, ~ untrusted text, ? error\n", "dim")
 

@@ -33,7 +33,7 @@ def import_files(
     else:
         cli.say(f"Imported {done.imported:,}, refused {len(done.refused):,}.", "bold")
     for refusal in done.refused:
-        cli.say(f"refused: {refusal.path}: {refusal.reason}", "yellow", stderr=json)
+        cli.say(f"refused: {refusal.path}: {refusal.reason}", "yellow", stderr=True)
     if done.summary and not json:
         cli.print_summary(done.summary)
     return 0 if done.imported else 2

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from guardgap import kit
-from guardgap.events import Effect, ModelCall, Origin, Reply, Status, ToolCall, ToolResult
+from guardgap.events import Effect, ModelCall, Note, Origin, Reply, Status, ToolCall, ToolResult
 from guardgap_replay._incidents.transcript import Entry, Labels, Transcript
 
 AGENT = "agent"
@@ -68,6 +68,11 @@ def _answered(result: Entry, waiting: dict[int, str], first: int) -> int:
 def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
     conversation, gates = kit.Conversation(run, AGENT), kit.Gates(run)
     member, number = run.roster.member(AGENT), 0
+    about = {"path": spec.source, "error": spec.error} | kit.plain(spec.labels)
+    run.emit(
+        "import",
+        Note(name="source", data={k: v for k, v in sorted(about.items()) if v is not None}),
+    )
     for turn in spec.script:
         if turn.role != "assistant":
             origin = Origin("tool", False, "an unknown tool") if turn.role == "tool" else None
