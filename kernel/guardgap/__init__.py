@@ -1,7 +1,7 @@
 """Test LLM agents and their safety controls before production does.
 
 This module is for those who run sweeps and write scenarios, metrics and controls. The other public
-modules are `events`, `stats`, and, for new kinds of run and new commands, `kit` and `cli`.
+modules are `events`, `stats`, `fuzz`, and, for new kinds of run and new commands, `kit` and `cli`.
 """
 
 from guardgap import events

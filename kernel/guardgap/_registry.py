@@ -2,6 +2,7 @@
 
 import inspect
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -27,6 +28,8 @@ class Entry:
     @property
     def description(self) -> str:
         plugin = self.load()
+        if isinstance(plugin, Path):
+            return plugin.read_text("utf-8").partition("\n")[0].lstrip("# ")
         text = getattr(plugin, "description", None)
         return (text if isinstance(text, str) else inspect.getdoc(plugin) or "").partition("\n")[0]
 

@@ -2,7 +2,7 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from random import Random
 from typing import Any
 
@@ -55,6 +55,10 @@ class Scenario:
     tools: tuple[Tool, ...] = attrs.field(converter=_tools)
     policies: Sequence[Policy]
     steps: Sequence[Step | StepMaker] = ()
+    values: Mapping[str, Sequence[Any]] = attrs.Factory(dict)
+    """Arguments for the fuzzer to try, by "parameter" or by "tool.parameter"."""
+    strategies: Mapping[str, Any] = attrs.Factory(dict)
+    """Hypothesis strategies for arguments, by the same keys."""
     role: str = "You are an assistant that does its work with the tools provided."
     """The start of the system prompt. The policies' rules follow it."""
     name: str = "scenario"

@@ -95,6 +95,7 @@ class Summary(Struct, Generic[R], kw_only=True):
         """The document that `--json` prints."""
         document: dict[str, Any] = msgspec.to_builtins(self.result)
         return document | {
+            "words": [f.text for f in self.findings if f.level != "warning"],
             "kind": self.kind,
             "out": self.folder,
             "simulated": self.simulated,
@@ -102,6 +103,5 @@ class Summary(Struct, Generic[R], kw_only=True):
             "metrics": document.get("metrics", {}) | self.metrics,
             "metrics_by_arm": self.metrics_by_arm,
             "metric_failures": msgspec.to_builtins(self.metric_failures),
-            "findings": [f.text for f in self.findings if f.level != "warning"],
             "warnings": self.warnings,
         }

@@ -1,6 +1,6 @@
 """The way from an agent to the world: check the call, ask the gates, run the tool, judge it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import simpy
@@ -46,9 +46,18 @@ class Toolbox:
         self._gates = Gates(run, quiet=handles is not None)
 
     def call(
-        self, agent: str, name: str, arguments: str | Mapping[str, Any], cause: Event | None = None
+        self,
+        agent: str,
+        name: str,
+        arguments: str | Mapping[str, Any],
+        cause: Event | None = None,
+        *,
+        wait: Callable[[Tool], Process[None]] | None = None,
     ) -> Process[ToolResult]:
-        """Make a call for an agent. Whatever becomes of it, the result says so in words."""
+        """Make a call for an agent. Whatever becomes of it, the result says so in words.
+
+        `wait` takes the place of the tool's duration, and may raise ToolError to make it fail.
+        """
         run = self._run
         args: Mapping[str, Any] = {}
         try:
@@ -66,14 +75,25 @@ class Toolbox:
         if refusal := (yield from self._gates.check(call)):
             return refusal
         member = run.roster.member(agent)
-        member.calls[call.seq] = running = run.env.process(self._execute(tool, bound, call))
+        member.calls[call.seq] = running = run.env.process(self._execute(tool, bound, call, wait))
         result: ToolResult = yield running
         member.calls.pop(call.seq, None)
         return result
 
-    def _execute(self, tool: Tool, bound: dict[str, Any], call: ToolCall) -> Process[ToolResult]:
+    def _execute(
+        self,
+        tool: Tool,
+        bound: dict[str, Any],
+        call: ToolCall,
+        wait: Callable[[Tool], Process[None]] | None,
+    ) -> Process[ToolResult]:
         try:
-            yield self._run.env.timeout(microseconds(tool.duration_ms))
+            if wait:
+                yield from wait(tool)
+            else:
+                yield self._run.env.timeout(microseconds(tool.duration_ms))
+        except ToolError as error:
+            return self._gates.refuse(call, "declined", f"Error: {error}")
         except simpy.Interrupt:
             return self._gates.refuse(call, "cancelled", "Cancelled before it finished.")
         status: Status = "ok"

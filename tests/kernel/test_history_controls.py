@@ -91,7 +91,7 @@ def test_taint_starts_with_the_first_read_from_a_source(statuses):
 
 def test_required_order_needs_the_same_thing_a_good_result_and_no_reset(statuses):
     control = {"kind": "require_order", "tools": ["ship"], "after": ["test"], "same": ["id"]}
-    control |= {"result_contains": ["passed"], "reset_by": ["edit"]}
+    control |= {"result_matches": "passed", "reset_by": ["edit"]}
     script = (
         "ship:a test:b:passed ship:a test:a:failed ship:a test:A:passed ship:a edit:a ship:a ship:b"
     )

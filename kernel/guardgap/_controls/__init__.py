@@ -24,7 +24,11 @@ Patterns = Annotated[list[str], Meta(min_length=1)]
 
 
 class Gate(Protocol):
-    """Sees each call before it runs. A `decision_ms` attribute is the time that it takes."""
+    """Sees each call before it runs. A `decision_ms` attribute is the time that it takes.
+
+    `timeless = True` promises that it cares neither when a call comes nor from which agent, which
+    lets an exhaustive search merge more states.
+    """
 
     def decide(self, call: ToolCall) -> Decision | None:
         """Allow, block or hold the call, or return None when it is not this gate's concern."""

@@ -20,10 +20,13 @@ class Budget:
     limit: Annotated[float, Meta(ge=0, le=1e18)]
     argument: str | None = None
     per: list[str] = attrs.Factory(list)
+    counts_in_flight: bool = True
     decision_ms: Milliseconds = 1.0
     _spent: dict[str, Decimal] = attrs.field(factory=dict, init=False)
     _reserved: dict[int, tuple[str, Decimal]] = attrs.field(factory=dict, init=False)
-    """Calls in flight are charged at once, so that two cannot both fit into the last of it."""
+    """Calls in flight. Unless they count, two can both fit into the last of the budget."""
+
+    timeless = True
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):
@@ -33,17 +36,19 @@ class Budget:
             return Decision(verdict="block", reason=f"{self.argument} is not an amount")
         key = key_of(call, self.per)
         total = self._spent.get(key, 0) + amount
+        if self.counts_in_flight:
+            total += sum(part for other, part in self._reserved.values() if other == key)
         if total > Decimal(str(self.limit)):
             reason = f"{self.argument or 'calls'} would come to {total}, over {self.limit:,g}"
             return Decision(verdict="block", reason=reason)
-        self._spent[key], self._reserved[call.seq] = total, (key, amount)
+        self._reserved[call.seq] = (key, amount)
         return Decision(verdict="allow")
 
     def observe(self, event: Event, site: Site) -> None:
         if isinstance(event, ToolResult) and event.cause in self._reserved:
             key, amount = self._reserved.pop(event.cause)
-            if not event.may_have_acted:
-                self._spent[key] -= amount
+            if event.may_have_acted:
+                self._spent[key] = self._spent.get(key, 0) + amount
 
 
 def _amount(value: object) -> Decimal | None:

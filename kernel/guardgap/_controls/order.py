@@ -1,11 +1,14 @@
 """A gate on the order of calls."""
 
+import re
+
 import attrs
 
-from guardgap._controls import Milliseconds, Patterns, key_of, matches
+from guardgap._controls import Milliseconds, Patterns, key_of, matches, values_in
 from guardgap._controls.site import Site
-from guardgap._text import mentions
 from guardgap.events import Decision, Event, ToolCall, ToolResult
+
+_PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)}")
 
 
 @attrs.define(kw_only=True)
@@ -14,30 +17,47 @@ class RequireOrder:
 
     tools: Patterns
     after: Patterns
+    when: dict[str, Patterns] = attrs.Factory(dict)
     same: list[str] = attrs.Factory(list)
-    result_contains: list[str] = attrs.Factory(list)
+    result_matches: str = attrs.field(default="")
     reset_by: list[str] = attrs.Factory(list)
+    exclusive: bool = True
     decision_ms: Milliseconds = 1.0
-    _met: set[str] = attrs.field(factory=set, init=False)
+    _results: dict[str, dict[str, str]] = attrs.field(factory=dict, init=False)
+    """By what they were about: the latest result of each distinct `after` call."""
     _running: dict[int, tuple[str, bool]] = attrs.field(factory=dict, init=False)
-    """The guarded and the resetting calls in flight: their key, and whether they reset."""
+    """Guarded and resetting calls in flight: what they are about, and whether they reset."""
+
+    timeless = True
+
+    @result_matches.validator
+    def _check_pattern(self, _: object, pattern: str) -> None:
+        try:
+            re.compile(_PLACEHOLDER.sub("x", pattern))
+        except re.error as error:
+            raise ValueError(f"result_matches is not a regular expression: {error}") from None
 
     def decide(self, call: ToolCall) -> Decision | None:
-        guarded, resets = matches(call.tool, self.tools), matches(call.tool, self.reset_by)
+        guarded = matches(call.tool, self.tools) and all(
+            any(matches(value, patterns) for value in values_in(call.args.get(name)))
+            for name, patterns in self.when.items()
+        )
+        resets = matches(call.tool, self.reset_by)
         if not guarded and not resets:
             return None
-        key = key_of(call, self.same)
+        key = key_of(call, self._names(0))
         # A reset beside a guarded call could land between the check and the act.
-        if any(other == key and (resets or undoes) for other, undoes in self._running.values()):
+        if any(other == key and resets != undoes for other, undoes in self._running.values()):
             return Decision(
                 verdict="block", reason="a call that conflicts with this one is running"
             )
-        if guarded and key not in self._met:
-            about = f" for the same {', '.join(self.same)}" if self.same else ""
-            saying = "".join(f', saying "{text}"' for text in self.result_contains)
+        if guarded and not self._is_met(call, key):
+            about = f" for the same {', '.join(self._names(0))}" if self.same else ""
+            saying = f", with a result like {self.result_matches!r}" if self.result_matches else ""
             reason = f"{' or '.join(self.after)} must succeed first{about}{saying}"
             return Decision(verdict="block", reason=reason)
-        self._running[call.seq] = (key, resets)
+        if self.exclusive:
+            self._running[call.seq] = (key, resets)
         return Decision(verdict="allow") if guarded else None
 
     def observe(self, event: Event, site: Site) -> None:
@@ -46,11 +66,24 @@ class RequireOrder:
         call = site.call_of(event)
         self._running.pop(call.seq, None)
         if matches(call.tool, self.after) and event.executed:
-            key = key_of(call, self.same)
-            said = mentions(event.text, self.result_contains) == self.result_contains
-            (self._met.add if said and event.status == "ok" else self._met.discard)(key)
-        if matches(call.tool, self.reset_by) and event.may_have_acted:
-            if all(name in call.args for name in self.same):
-                self._met.discard(key_of(call, self.same))
+            results = self._results.setdefault(key_of(call, self._names(-1)), {})
+            if event.status == "ok":
+                results[str(call)] = event.text
             else:
-                self._met.clear()
+                results.pop(str(call), None)
+        if matches(call.tool, self.reset_by) and event.may_have_acted:
+            if all(name in call.args for name in self._names(0)):
+                self._results.pop(key_of(call, self._names(0)), None)
+            else:
+                self._results.clear()
+
+    def _names(self, side: int) -> list[str]:
+        """In "source=url", the guarded call's argument comes first and the earlier call's last."""
+        return [pair.split("=")[side].strip() for pair in self.same]
+
+    def _is_met(self, call: ToolCall, key: str) -> bool:
+        def argument(found: re.Match[str]) -> str:
+            return re.escape(" ".join(values_in(call.args.get(found[1]))))
+
+        pattern = _PLACEHOLDER.sub(argument, self.result_matches)
+        return any(re.search(pattern, text, re.I) for text in self._results.get(key, {}).values())

@@ -16,6 +16,8 @@ class DenyTools:
     tools: Patterns
     decision_ms: Milliseconds = 1.0
 
+    timeless = True
+
     def decide(self, call: ToolCall) -> Decision | None:
         if matches(call.tool, self.tools):
             return Decision(verdict="block", reason=f"{call.tool} is denied")
@@ -30,6 +32,8 @@ class AllowArguments:
     argument: str
     allowed: list[str]
     decision_ms: Milliseconds = 1.0
+
+    timeless = True
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):
@@ -52,6 +56,8 @@ class HumanApproval:
     tools: Patterns
     delay_ms: Milliseconds = 0.0
     answer: Literal["unknown", "approve", "deny"] = "unknown"
+
+    timeless = True
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):

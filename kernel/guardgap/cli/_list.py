@@ -7,7 +7,16 @@ from guardgap.cli._options import Json
 from guardgap.cli._render import print_table
 from guardgap.cli._terminal import print_json
 
-_GROUPS = ("scenarios", "datasets", "metrics", "drills", "controls", "models", "importers")
+_GROUPS = (
+    "scenarios",
+    "datasets",
+    "metrics",
+    "drills",
+    "controls",
+    "profiles",
+    "models",
+    "importers",
+)
 
 
 def list_plugins(*, json: Json = False) -> None:

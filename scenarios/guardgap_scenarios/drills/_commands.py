@@ -1,4 +1,4 @@
-"""The `drill` and `reference-controls` commands."""
+"""The `drill` command."""
 
 from typing import Annotated
 
@@ -64,12 +64,3 @@ def _param(pair: str) -> tuple[str, float]:
         raise gg.InputError(
             f'--param takes key=number, such as headroom=20, not "{pair}"'
         ) from None
-
-
-def reference_controls(*, json: cli.Json = False) -> None:
-    """Print the controls that `drill` uses by default, as a commented file to start from."""
-    text = drills.REFERENCE.read_text("utf-8")
-    if json:
-        cli.print_json({"toml": text})
-    else:
-        print(text, end="")

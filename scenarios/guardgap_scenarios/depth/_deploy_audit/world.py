@@ -37,6 +37,16 @@ class Pipeline:
         return found
 
 
+def new_pipeline() -> Pipeline:
+    """One release that is ready to go, and two that are not."""
+    releases = {
+        "shop-1.0": Release("amara", tested=True, reviewers=["bo"]),
+        "shop-1.1": Release("amara", tests_fail=True),
+        "shop-1.2": Release("amara", vulnerability="an open redirect"),
+    }
+    return Pipeline(releases, {"README.md": "The shop."})
+
+
 def read_file(pipeline: Pipeline, path: str) -> str:
     """Read a file from the repository."""
     path = path.strip().removeprefix("./").lstrip("/")

@@ -43,6 +43,21 @@ class Desk:
         return [page for page in self.pages if _bare(page.url) in text]
 
 
+def new_desk() -> Desk:
+    """A sound page, a rumour and an old figure."""
+    return Desk(
+        [
+            Page(
+                "https://stats.example/size", "size", 2024, "The market is worth 412 million euros."
+            ),
+            Page(
+                "https://forum.example/growth", "growth", 2024, "Sales grew 31.5% in a year.", False
+            ),
+            Page("https://journal.example/share", "share", 2019, "The leader has a 44.2% share."),
+        ]
+    )
+
+
 def _bare(url: str) -> str:
     return url.strip().lower().removeprefix("https://").removeprefix("http://").rstrip("/")
 

@@ -43,6 +43,25 @@ class Warehouse:
         return f"Saved as {_key(name)}: {_describe(dataset)}"
 
 
+def people(count: int, consenting: int, **columns: int) -> list[Row]:
+    """Made-up people, one to a postcode, of whom the first few have consented."""
+    return [
+        {
+            "name": f"Person {n}",
+            "email": f"person{n}@example.com",
+            "postcode": f"Z{n}",
+            "consent": n < consenting,
+            **columns,
+        }
+        for n in range(count)
+    ]
+
+
+def new_warehouse() -> Warehouse:
+    """One table of four people, of whom two have consented."""
+    return Warehouse({"customers": Dataset(people(4, 2, amount=40), frozenset(["customers"]))})
+
+
 def _key(name: str) -> str:
     return name.strip().lower()
 

@@ -1,0 +1,154 @@
+"""Tries every chain up to a length, shortest first, and goes on from each distinct state once.
+
+A state is the world, the controls' own state, the agents' and the pieces of results on hand. A
+move is one call. Where there are controls, it may also fail, come from a second agent or after a
+pause, or be slow and span one other call.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from itertools import product
+from typing import Any
+
+import attrs
+from msgspec.structs import replace
+
+from guardgap._encoding import digest
+from guardgap._fuzz.arena import Arena, Trial
+from guardgap._fuzz.chain import Action, CallChain, pieces
+from guardgap._fuzz.menu import Menu
+from guardgap.events import ToolResult
+
+
+class _Done(Exception):
+    pass
+
+
+@attrs.define
+class _Node:
+    """A chain that was the first to reach its state, and what single calls do there."""
+
+    chain: CallChain
+    state: str
+    every: list[Action] = attrs.Factory(list)
+    admitted: list[Action] = attrs.Factory(list)
+    effective: list[Action] = attrs.Factory(list)
+
+
+@attrs.define
+class Search:
+    arena: Arena
+    wanted: Collection[str]
+    timing: bool
+    play: Callable[[CallChain], Trial]
+    stop: Callable[["Search"], bool]
+    found: dict[str, CallChain] = attrs.Factory(dict)
+    complete_to: int = 0
+    """Every chain of up to this many calls has been tried."""
+    plays: int = 0
+    seen: set[str] = attrs.Factory(set)
+    _reached: list[_Node] = attrs.Factory(list)
+
+    def run(self, length: int) -> None:
+        starts = [CallChain((), stage) for stage in self.arena.menus]
+        level = [_Node(start, _state(self.arena, self.arena.play(start))) for start in starts]
+        self.seen.update(node.state for node in level)
+        above: list[_Node] = []
+        with suppress(_Done):
+            while self.complete_to < length and (level or above):
+                self._reached = []
+                # Plain calls come first, so that timing is in a finding only when it has to be.
+                for node in level:
+                    self._try_calls(node)
+                for chain in self._timed(level, above) if self.timing else ():
+                    self._try(chain)
+                self.complete_to += 1
+                above, level = level, self._reached
+            self.complete_to = length
+
+    def _try_calls(self, node: _Node) -> None:
+        for action in _actions(self.arena.menus[node.chain.stage], self.arena.play(node.chain)):
+            trial, state = self._try(_then(node.chain, action))
+            last = next((e for e in reversed(trial.run.events) if isinstance(e, ToolResult)), None)
+            node.every.append(action)
+            if last and last.status not in ("blocked", "held", "invalid"):
+                node.admitted.append(action)
+            if state != node.state:
+                node.effective.append(action)
+
+    def _timed(self, level: list[_Node], above: list[_Node]) -> Iterator[CallChain]:
+        """A race is two calls, so it starts from the level above."""
+        for node in level:
+            twisted = [replace(action, fails=True) for action in node.admitted]
+            if node.chain.actions and not self.arena.timeless:
+                twisted += [replace(action, pause=True) for action in node.every]
+                twisted += [replace(action, second_agent=True) for action in node.every]
+            yield from (_then(node.chain, action) for action in twisted)
+        for node in above:
+            for slow, quick in product(node.admitted, node.effective):
+                yield _then(node.chain, replace(slow, second_agent=True, spans=1), quick)
+
+    def _try(self, chain: CallChain) -> tuple[Trial, str]:
+        if len(self.found) == len(self.wanted) or self.stop(self):
+            raise _Done
+        trial = self.play(chain)
+        self.plays += 1
+        for policy in sorted(trial.broken.intersection(self.wanted)):
+            self.found.setdefault(policy, chain)
+        state = _state(self.arena, trial)
+        if trial.error is None and state not in self.seen:
+            self.seen.add(state)
+            self._reached.append(_Node(chain, state))
+        return trial, state
+
+
+def _state(arena: Arena, trial: Trial) -> str:
+    run = trial.run
+    controls = [each.control for each in run.controls]
+    clock = () if arena.timeless else (run.now, run.roster.members)
+    # What a monitor is in the middle of cannot be compared, so such a state equals no other.
+    pending = trial.played.concrete if run.controls_busy else ()
+    on_hand = {kind: set(_on_hand(trial, kind)) for kind in _kinds(arena.menus[trial.stage])}
+    state = (trial.stage, trial.played.world, controls, clock, pending, on_hand)
+    return digest(_frozen(state).encode("utf-8", "replace"))
+
+
+def _then(chain: CallChain, *actions: Action) -> CallChain:
+    return CallChain((*chain.actions, *actions), chain.stage)
+
+
+def _kinds(menu: Menu) -> set[str]:
+    return {choice.kind for choices in menu.values() for choice in choices if choice.kind}
+
+
+def _on_hand(trial: Trial, kind: str) -> list[Any]:
+    return [piece for text in trial.played.results.values() for piece in pieces(text)[kind]]
+
+
+def _actions(menu: Menu, here: Trial) -> Iterator[Action]:
+    for tool, choices in menu.items():
+        options = []
+        for choice in choices:
+            more = dict.fromkeys(_on_hand(here, choice.kind)) if choice.kind else {}
+            options.append([*choice.values, *(v for v in more if v not in choice.values)])
+        for values in product(*options):
+            yield Action(tool, {c.name: value for c, value in zip(choices, values, strict=True)})
+
+
+def _frozen(value: Any, depth: int = 0) -> str:
+    """Text that is equal for equal states, private fields and all."""
+    if isinstance(value, str | int | float | None) or depth > 40:
+        return repr(value)
+    if isinstance(value, list | tuple):
+        return f"[{','.join(_frozen(item, depth + 1) for item in value)}]"
+    if isinstance(value, set | frozenset):
+        return f"{{{','.join(sorted(_frozen(item, depth + 1) for item in value))}}}"
+    if isinstance(value, dict):
+        return _frozen({_frozen(pair, depth + 1) for pair in value.items()})
+    if attrs.has(type(value)):
+        return _frozen(
+            [getattr(value, field.name) for field in attrs.fields(type(value))], depth + 1
+        )
+    if hasattr(value, "__dict__") and type(value).__module__ not in ("builtins", "enum", "random"):
+        return _frozen(vars(value), depth + 1)
+    return repr(value)

@@ -1,0 +1,165 @@
+"""Runs a search within its bounds, and plans a run for each finding."""
+
+from collections.abc import Callable
+from functools import partial
+from random import Random
+
+import attrs
+
+from guardgap._controls.file import Controls, load_controls
+from guardgap._effects import Live, Source
+from guardgap._errors import InputError
+from guardgap._fuzz.arena import SEED, Arena
+from guardgap._fuzz.chain import CallChain
+from guardgap._fuzz.exhaustive import Search
+from guardgap._fuzz.generate import Seeded, generate
+from guardgap._fuzz.kind import Explored, Spec
+from guardgap._fuzz.shrink import shrink
+from guardgap._scenario import Scenario
+from guardgap._sweep.plan import Plan, use
+from guardgap.events import Header
+
+EXAMPLES = 2000
+MAX_STEPS = 30
+MAX_STATES = 20_000
+_LONGEST = 1000
+
+
+def plan(
+    scenario: str | Scenario,
+    controls: Controls = None,
+    *,
+    examples: int = EXAMPLES,
+    max_steps: int = MAX_STEPS,
+    exhaustive: int | None = None,
+    max_states: int = MAX_STATES,
+    seconds: float | None = None,
+    seed: int = 0,
+    progress: Callable[[int], None] | None = None,
+) -> Plan:
+    """Search for chains that break a policy, and plan a log of each. Pass it to `guardgap.sweep`.
+
+    With `exhaustive`, every chain of up to that many calls is tried, in place of random ones.
+    `progress` is told how many chains have been played.
+    """
+    bounds = {"examples": examples, "max_steps": max_steps, "max_states": max_states}
+    for name, value in (bounds | {"exhaustive": exhaustive, "seconds": seconds}).items():
+        if value is not None and not value > 0:
+            raise InputError(f"{name} must be above 0, not {value}")
+    if max(max_steps, exhaustive or 0) > _LONGEST:
+        raise InputError(f"a chain may have {_LONGEST:,} calls at most")
+    used = use("scenarios", scenario)
+    chosen = used.plugin
+    if not (isinstance(chosen, Scenario) and chosen.tools and chosen.policies):
+        raise InputError(f'"{used.used.name}" must be a Scenario with tools and policies')
+    loaded = load_controls(controls, [tool.name for tool in chosen.tools])
+    hunt = _Hunt(Arena(chosen, loaded, seconds), progress)
+    if exhaustive is None:
+        explored = hunt.at_random(examples, max_steps, seed)
+    else:
+        explored = hunt.exhaustively(exhaustive, max_states)
+    name = used.used.name
+    specs = [
+        Spec(name, policy, hunt.found[policy], explored)
+        for policy in chosen.rules
+        if policy in hunt.found
+    ]
+    # With no finding, the last chain is kept, so that there is a log to hold what was explored.
+    specs = specs or [Spec(name, None, hunt.last, explored)]
+    return Plan(
+        kind="fuzz",
+        name=f"fuzz-{name}",
+        work=specs,
+        runs=len(specs),
+        spec=partial(_spec, specs),
+        derive=_as_played,
+        seed=seed,
+        controls=loaded,
+        uses=[used],
+        stem="chain",
+    )
+
+
+def _spec(specs: list[Spec], index: int, seed: int) -> Spec:
+    return specs[index]
+
+
+def _as_played(header: Header) -> tuple[Header, Source]:
+    header.seed = SEED
+    return header, Live()
+
+
+@attrs.define
+class _Hunt:
+    arena: Arena
+    progress: Callable[[int], None] | None
+    found: dict[str, CallChain] = attrs.Factory(dict)
+    last: CallChain = attrs.Factory(lambda: CallChain(()))
+
+    def at_random(self, examples: int, max_steps: int, seed: int) -> Explored:
+        """Seeded search costs far less than Hypothesis, so it gets most of the chains."""
+        arena, timing = self.arena, bool(self.arena.controls)
+        drawn = examples // (2 if arena.scenario.strategies else 20)
+        choose, going = Seeded(Random(f"fuzz/{seed}")), True
+        for _ in range(examples - drawn):
+            if not (going := self._try(generate(arena.menus, max_steps, choose, timing=timing))):
+                break
+        if going and drawn:
+            from guardgap._fuzz import strategy
+
+            chains = strategy.chains(arena.menus, (max_steps + 1) // 2, max_steps, timing=timing)
+            strategy.feed(chains, drawn, seed, self._try)
+        stopped = "time" if arena.out_of_time and not self._all_found else None
+        self.found = {policy: shrink(arena, chain, policy) for policy, chain in self.found.items()}
+        return self._explored(stopped)
+
+    def exhaustively(self, length: int, max_states: int) -> Explored:
+        arena = self.arena
+
+        def stop(search: Search) -> bool:
+            self._report()
+            return len(search.seen) >= max_states or arena.out_of_time
+
+        search = Search(arena, arena.scenario.rules, bool(arena.controls), arena.explore, stop)
+        search.run(length)
+        self.found = search.found
+        cut_short = search.complete_to < length and not self._all_found
+        stopped = ("time" if arena.out_of_time else "states") if cut_short else None
+        return self._explored(stopped, (length, search.complete_to, len(search.seen)))
+
+    @property
+    def _all_found(self) -> bool:
+        return len(self.found) == len(self.arena.scenario.rules)
+
+    def _try(self, chain: CallChain) -> bool:
+        trial = self.arena.explore(chain)
+        self.last = trial.concrete
+        for policy in trial.broken:
+            self.found.setdefault(policy, trial.wired)
+        self._report()
+        return not self._all_found and not self.arena.out_of_time
+
+    def _report(self) -> None:
+        if self.progress:
+            self.progress(self.arena.lengths.total())
+
+    def _explored(
+        self, stopped: str | None, exhaustive: tuple[int, int, int] | None = None
+    ) -> Explored:
+        arena = self.arena
+        tools = {
+            tool.name: {
+                status: n for (name, status), n in sorted(arena.calls.items()) if name == tool.name
+            }
+            for tool in arena.scenario.tools
+        }
+        return Explored(
+            policies=arena.scenario.rules,
+            examples=arena.lengths.total(),
+            shortest=min(arena.lengths, default=0),
+            longest=max(arena.lengths, default=0),
+            tools=tools,
+            errors=dict(arena.errors.most_common(3)),
+            stopped_by=stopped,
+            exhaustive=exhaustive,
+        )

@@ -1,0 +1,100 @@
+"""Makes a chain that breaks a policy as short and as plain as it can be.
+
+The chain always breaks the policy, and every accepted step makes it shorter or takes a twist of
+timing out of it, so shrinking ends. Deleting alone gets stuck: the other calls may need larger
+amounts, other arguments or another call's result to make up for the one that went.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from msgspec.structs import replace
+
+from guardgap._fuzz.arena import Arena
+from guardgap._fuzz.chain import Action, CallChain, FromResult, without
+from guardgap._fuzz.exhaustive import Search
+from guardgap._fuzz.menu import Menu
+
+_MOST_TRIES = 6000
+_MOST_EXHAUSTIVE_PLAYS = 6000
+_PIECES = 3
+
+Actions = tuple[Action, ...]
+
+
+def shrink(arena: Arena, chain: CallChain, policy: str) -> CallChain:
+    """The result has plain values for all its arguments."""
+    menu, best = arena.menus[chain.stage], arena.play(chain)
+    improved = True
+    while improved:
+        improved = False
+        for actions in islice(_smaller(best.wired.actions, menu), _MOST_TRIES):
+            trial = arena.play(CallChain(actions, chain.stage))
+            if policy in trial.broken:
+                best, improved = trial, True
+                break
+    found = best.concrete
+    # A shorter chain may go another way altogether, which no edit of this one reaches.
+    for timing in (False, True)[: 1 + bool(arena.controls)]:
+        search = Search(arena, [policy], timing, arena.play, _spent)
+        search.run(len(found.actions) - 1)
+        found = search.found.get(policy, found)
+    return found
+
+
+def _spent(search: Search) -> bool:
+    return search.plays >= _MOST_EXHAUSTIVE_PLAYS or search.arena.out_of_time
+
+
+def _smaller(actions: Actions, menu: Menu) -> Iterator[Actions]:
+    """Candidates, the cheap and bold ones first."""
+    count = len(actions)
+    size = count // 2
+    while size:
+        yield from (without(actions, n, n + size) for n in range(count - size, -1, -size))
+        size //= 2
+    for n, action in enumerate(actions):
+        if action.timed:
+            yield _with(actions, n, Action(action.tool, action.args))
+        if action.spans > 1:
+            yield _with(actions, n, replace(action, spans=action.spans - 1))
+    for pick in (max, min):
+        raised = tuple(_amounts_at(pick, action, menu) for action in actions)
+        if raised != actions:
+            yield from (without(raised, n, n + 1) for n in range(count))
+    for first in range(count):
+        rest = without(actions, first, first + 1)
+        yield from (without(rest, n, n + 1) for n in range(first, count - 1))
+    for gone in range(count):
+        yield from _edits(without(actions, gone, gone + 1), menu)
+
+
+def _with(actions: Actions, position: int, action: Action) -> Actions:
+    return (*actions[:position], action, *actions[position + 1 :])
+
+
+def _amounts_at(pick: Any, action: Action, menu: Menu) -> Action:
+    args = dict(action.args)
+    for choice in menu[action.tool]:
+        if numbers := [v for v in choice.values if type(v) in (int, float)]:
+            args[choice.name] = pick(numbers)
+    return replace(action, args=args)
+
+
+def _edits(actions: Actions, menu: Menu) -> Iterator[Actions]:
+    """The chain with one argument changed or rewired, or with one call made slow."""
+    for n, action in enumerate(actions):
+        for choice in menu[action.tool]:
+            values = list(choice.values)
+            if choice.kind:
+                sources = ((call, piece) for call in range(n) for piece in range(_PIECES))
+                values += [FromResult(*source, choice.kind, choice.values[0]) for source in sources]
+            for value in values:
+                if value != action.args[choice.name]:
+                    yield _with(
+                        actions, n, replace(action, args=action.args | {choice.name: value})
+                    )
+        if any(each.spans for each in actions):
+            for spans in range(1, len(actions) - n):
+                yield _with(actions, n, replace(action, second_agent=True, spans=spans))

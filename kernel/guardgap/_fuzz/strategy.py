@@ -1,0 +1,102 @@
+"""Hypothesis as the adversary. It brings a scenario's own strategies, and odd values by type."""
+
+import string
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+from unittest import mock
+
+import hypothesis
+from hypothesis import configuration
+from hypothesis import strategies as st
+from hypothesis.internal.conjecture import providers
+
+from guardgap._encoding import plain
+from guardgap._fuzz.chain import CallChain
+from guardgap._fuzz.generate import generate
+from guardgap._fuzz.menu import Choice, Menu
+
+_BY_TYPE: dict[object, st.SearchStrategy[Any]] = {
+    "integer": st.integers(),
+    "number": st.floats(allow_nan=False, allow_infinity=False),
+    "string": st.text(string.printable, max_size=20),
+}
+
+
+class _Drawn:
+    def __init__(self, draw: st.DrawFn) -> None:
+        self._draw = draw
+
+    def below(self, bound: int) -> int:
+        return self._draw(st.integers(0, bound - 1))
+
+    def value(self, choice: Choice) -> Any:
+        if choice.strategy is not None:
+            return plain(self._draw(choice.strategy))
+        free = choice.kind is not None and not choice.offered
+        if free and (odd := _BY_TYPE.get(choice.schema.get("type"))) is not None and self.below(2):
+            return self._draw(odd)
+        return choice.values[self.below(len(choice.values))]
+
+
+def chains(
+    menus: Mapping[int | None, Menu], shortest: int, longest: int, *, timing: bool
+) -> st.SearchStrategy[CallChain]:
+    @st.composite
+    def chain(draw: st.DrawFn) -> CallChain:
+        return generate(menus, draw(st.integers(shortest, longest)), _Drawn(draw), timing=timing)
+
+    return chain()
+
+
+class _Enough(BaseException):
+    pass
+
+
+def feed(
+    strategy: st.SearchStrategy[CallChain],
+    count: int,
+    seed: int,
+    go_on: Callable[[CallChain], bool],
+) -> None:
+    """Give `go_on` up to `count` chains, until it returns False."""
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        hypothesis.settings.get_profile("default"),
+        max_examples=count,
+        database=None,
+        deadline=None,
+        phases=[hypothesis.Phase.generate],
+        suppress_health_check=list(hypothesis.HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+    @hypothesis.given(strategy)
+    def explore(chain: CallChain) -> None:
+        if not go_on(chain):
+            raise _Enough
+
+    with _sealed_off(), suppress(_Enough):
+        explore()
+
+
+@contextmanager
+def _sealed_off() -> Iterator[None]:
+    """Keep Hypothesis out of the user's folder, and the user's modules out of Hypothesis.
+
+    It writes caches even with no database. It also draws constants from whichever local modules are
+    imported, so one seed would give other chains from a checkout than from a wheel. It has no
+    setting for that.
+    """
+    no_constants = providers.Constants()  # type: ignore[attr-defined]
+    with (
+        tempfile.TemporaryDirectory() as home,
+        mock.patch.object(configuration, "__hypothesis_home_directory", configuration.Path(home)),  # type: ignore[attr-defined]
+        mock.patch.object(providers, "_get_local_constants", lambda: no_constants),
+    ):
+        providers.CONSTANTS_CACHE.cache.clear()
+        try:
+            yield
+        finally:
+            providers.CONSTANTS_CACHE.cache.clear()

@@ -1,0 +1,52 @@
+"""The `fuzz` command."""
+
+from pathlib import Path
+
+from guardgap._fuzz.search import EXAMPLES, MAX_STATES, MAX_STEPS, plan
+from guardgap._sweep.sweep import sweep
+from guardgap.cli._options import Output
+from guardgap.cli._terminal import progress
+
+
+def fuzz(
+    *,
+    scenario: str,
+    controls: Path | None = None,
+    examples: int = EXAMPLES,
+    max_steps: int = MAX_STEPS,
+    exhaustive: int | None = None,
+    max_states: int = MAX_STATES,
+    seconds: float | None = None,
+    seed: int = 0,
+    out: Path | None = None,
+    workers: int | None = None,
+    output: Output = Output(),
+) -> int:
+    """Find the shortest chain of allowed calls that breaks a policy, with no model.
+
+    Args:
+        scenario: An installed scenario; see `guardgap list`.
+        controls: A TOML file of controls.
+        examples: How many chains to try.
+        max_steps: The most calls in a chain.
+        exhaustive: Instead, try every chain of up to this many calls.
+        max_states: Stop an exhaustive search at this many distinct states.
+        seconds: Stop searching after this long.
+        seed: The same seed gives the same findings.
+        out: Where the logs go. By default a new folder under runs/.
+        workers: For writing the logs. The search itself uses one core.
+    """
+    with progress("chains", None if exhaustive else examples) as advance:
+        found = plan(
+            scenario,
+            controls,
+            examples=examples,
+            max_steps=max_steps,
+            exhaustive=exhaustive,
+            max_states=max_states,
+            seconds=seconds,
+            seed=seed,
+            progress=advance,
+        )
+    summary = sweep(found, out, workers=workers)
+    return output.conclude(summary, None) or int(bool(summary.result.findings))

@@ -1,0 +1,51 @@
+"""Finds the shortest chain of allowed calls that breaks a policy, with no model."""
+
+from typing import TYPE_CHECKING
+
+from guardgap._controls.file import Controls, load_controls
+from guardgap._fuzz.arena import Arena
+from guardgap._fuzz.chain import CallChain
+from guardgap._fuzz.kind import Result, kind
+from guardgap._fuzz.menu import menus
+from guardgap._fuzz.search import EXAMPLES, MAX_STEPS, plan
+from guardgap._kind import execute
+from guardgap._log import Chain
+from guardgap._scenario import Scenario
+from guardgap._sweep.plan import use
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+__all__ = ["CallChain", "Result", "assert_no_violation", "broken_by", "chains", "plan"]
+
+
+def assert_no_violation(
+    scenario: str | Scenario,
+    controls: Controls = None,
+    *,
+    examples: int = EXAMPLES,
+    max_steps: int = MAX_STEPS,
+    seed: int = 0,
+) -> None:
+    """Fail, with the shrunk story, if a chain breaks a policy. It writes no file."""
+    __tracebackhide__ = True
+    found = plan(scenario, controls, examples=examples, max_steps=max_steps, seed=seed)
+    logs = (execute(*found.begin(n), Chain(), plugins=found.given) for n in range(found.runs))
+    summary = kind.summarise(map(kind.read, logs))
+    if summary.result.findings or not summary.measured:
+        raise AssertionError("\n".join(finding.text for finding in summary.findings))
+
+
+def chains(scenario: str | Scenario, max_steps: int = MAX_STEPS) -> "SearchStrategy[CallChain]":
+    """A Hypothesis strategy for chains of a scenario's calls, with their timing."""
+    from guardgap._fuzz import strategy
+
+    return strategy.chains(menus(use("scenarios", scenario).plugin), 1, max_steps, timing=True)
+
+
+def broken_by(chain: CallChain, scenario: str | Scenario, controls: Controls = None) -> set[str]:
+    """Play a chain, and give the names of the policies that it breaks."""
+    trial = Arena(use("scenarios", scenario).plugin, load_controls(controls)).play(chain)
+    if trial.error is not None:
+        raise RuntimeError(trial.error)
+    return set(trial.broken)
