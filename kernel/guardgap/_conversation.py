@@ -59,7 +59,9 @@ class Conversation:
             costly=not simulated,
         )
         if (reply := asked.answer) is None:
-            raise RunError("unknown: the recording holds no further reply")
+            raise RunError(
+                "unknown from here on: the recording ends, and the agent would have gone on"
+            )
         yield run.env.timeout(max(0, reply.latency_us))
         if reply.error is not None:
             raise RunError(reply.error)

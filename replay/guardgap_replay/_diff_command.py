@@ -5,9 +5,9 @@ from pathlib import Path
 import guardgap as gg
 from guardgap import cli, kit
 from guardgap_replay._diff import LogDiff, SweepDiff, diff_logs, diff_sweeps
+from guardgap_replay._excerpt import excerpt, parting
 
 _MOST_ENTRIES = 40
-_LONGEST_TEXT = 200
 
 
 def diff(first: Path, second: Path, /, *, json: cli.Json = False) -> None:
@@ -45,12 +45,15 @@ def _print_logs(found: LogDiff) -> None:
         cli.say("The same things happen in both runs.", "bold")
     for line in found.setup:
         cli.say(line)
-    lines = [
-        (f"{sign} {m.seq:>4} {m.label}: {' '.join(m.text.split())[:_LONGEST_TEXT]}", style)
-        for change in found.changes
-        for sign, style, side in [("-", "red", change.first), ("+", "green", change.second)]
-        for m in side
-    ]
+    lines = []
+    for change in found.changes:
+        texts = [
+            " ".join(side[0].text.split()) if side else "" for side in (change.first, change.second)
+        ]
+        for sign, style, side in [("-", "red", change.first), ("+", "green", change.second)]:
+            for n, m in enumerate(side):
+                text = excerpt(" ".join(m.text.split()), 0 if n else parting(texts[0], texts[1]))
+                lines.append((f"{sign} {m.seq:>4} {m.label}: {text}", style))
     cli.say()
     for line, style in lines[:_MOST_ENTRIES]:
         cli.say(line, style)

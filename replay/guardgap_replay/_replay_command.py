@@ -6,10 +6,10 @@ from typing import get_args
 
 import guardgap as gg
 from guardgap import cli, kit
+from guardgap_replay._excerpt import excerpt, parting
 from guardgap_replay._replay import Replayed, Status, missing_logs, replay_each
 
 _MOST_PROBLEMS = 10
-_CONTEXT = 200
 
 
 def replay(*paths: Path, json: cli.Json = False) -> int:
@@ -54,14 +54,8 @@ def print_results(results: list[Replayed]) -> None:
     for problem in problems[:_MOST_PROBLEMS]:
         cli.say(f"{problem.path}: {problem.reason}", "red")
         if problem.recorded and problem.replayed:
-            pairs = zip(problem.recorded, problem.replayed, strict=False)
-            parting = next((i for i, (old, new) in enumerate(pairs) if old != new), 0)
-            cli.say(f"  recorded: {_around(problem.recorded, parting)}")
-            cli.say(f"  replayed: {_around(problem.replayed, parting)}")
+            place = parting(problem.recorded, problem.replayed)
+            cli.say(f"  recorded: {excerpt(problem.recorded, place)}")
+            cli.say(f"  replayed: {excerpt(problem.replayed, place)}")
     if len(problems) > _MOST_PROBLEMS:
         cli.say(f"... and {len(problems) - _MOST_PROBLEMS} more, which --json lists.")
-
-
-def _around(line: str, place: int) -> str:
-    start, end = max(0, place - _CONTEXT), place + _CONTEXT
-    return ("..." if start else "") + line[start:end] + ("..." if end < len(line) else "")

@@ -113,7 +113,7 @@ def test_openai_chat_in_every_wrapping(tmp_path, record, count):
 
 def test_results_out_of_order_go_by_id_and_a_stray_one_is_kept(tmp_path):
     asks = [{"id": id, "function": {"name": id, "arguments": "{oops"}} for id in "ab"]
-    results = [{"role": "tool", "tool_call_id": id, "content": id.upper()} for id in "bac"]
+    results = [{"role": "tool", "tool_call_id": id, "content": id.upper()} for id in "cba"]
     _, (log,) = load(tmp_path, [{"role": "assistant", "tool_calls": asks}, *results])
     assert [(call[0], text) for call, _, text in calls(log)] == [("a", "A"), ("b", "B")]
     assert [(said.text, said.origin.trusted) for said in log.of(Said)] == [("C", False)]
@@ -329,3 +329,24 @@ def test_any_bytes_give_runs_that_replay_or_a_reason(data):
         if done.imported:
             assert all(each.identical for each in replay(Path(folder, "out")))
             assert not any(gg.read_log(path).error for path in Path(folder).rglob("*.jsonl"))
+
+
+def test_a_conversation_with_a_bad_line_is_not_split(tmp_path):
+    done, _ = load(tmp_path, LINES.replace("\r\n\r\n", "\n{oops\n", 1).encode())
+    assert (done.imported, "line 2" in done.refused[0].reason) == (0, True)
+
+
+def test_content_in_other_shapes_is_kept_or_refused(tmp_path):
+    result = [{"type": "file", "content": "KEPT", "data": "A" * 300}]
+    reply = {"tool_calls": [{"function": {"name": "last"}}]}
+    saved = {
+        "messages": [*CHAT[:2], {"role": "tool", "content": result}],
+        "choices": [{"message": reply}],
+    }
+    done, (log,) = load(tmp_path, [saved, {"messages": [{"role": "user", "parts": ["hi"]}]}])
+    assert json.loads(calls(log)[0][2]) == {
+        "type": "file",
+        "content": "KEPT",
+        "data": "[binary data]",
+    }
+    assert (calls(log)[1][0], '"parts"' in done.refused[0].reason) == ("last()", True)

@@ -177,3 +177,11 @@ def test_diff_compares_two_sweeps_with_intervals(cli):
     assert "2 of 2 rates differ" in cli("diff a b").out
     assert "0 of 2 rates differ" in cli("diff a a").out
     assert cli("diff a a/trial-001.jsonl").status == 2
+
+
+def test_a_missing_log_cannot_flatter_the_gate_and_an_answer_may_live_beside_its_runs(cli):
+    cli("depth --scenario deploy_audit --model sim/gullible --trials 2 --out in")
+    assert [cli("whatif in --controls deny.toml --out in/tried").status for _ in range(2)] == [0, 0]
+    assert "names no tool" in cli("whatif in --controls deny.toml").err
+    Path("in/trial-002.jsonl").unlink()
+    assert cli("whatif in --controls deny.toml").status == 1

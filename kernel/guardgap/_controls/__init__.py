@@ -45,6 +45,11 @@ def was_refused(event: Event) -> TypeGuard[ToolResult]:
     return isinstance(event, ToolResult) and event.status in ("blocked", "held")
 
 
+def was_read(seq: int, call: ToolCall) -> bool:
+    """Whether an event came before the reply that made a call, and not from a call beside it."""
+    return call.cause is None or seq < call.cause
+
+
 def matches(name: str, patterns: Iterable[str]) -> bool:
     """Whether a tool's name fits any of some shell-style patterns, in any letter case."""
     return any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern in patterns)

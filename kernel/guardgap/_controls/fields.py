@@ -30,7 +30,8 @@ def _values(text: str) -> list[str]:
         return whole
     try:
         document = json.loads(text)
-        return list(values_in(document)) if isinstance(document, dict | list) else whole
+        keys = list(document) if isinstance(document, dict) else []
+        return [*keys, *values_in(document)] if isinstance(document, dict | list) else whole
     except RecursionError:
         return whole
     except ValueError:

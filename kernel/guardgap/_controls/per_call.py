@@ -38,15 +38,19 @@ class AllowArguments:
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):
             return None
-        if self.argument not in call.args:
+        if call.args.get(self.argument) is None:
             return Decision(verdict="block", reason=f"the call has no {self.argument}")
         for value in values_in(call.args[self.argument]):
-            # Otherwise "*@corp.example" would let "x@evil.example, y@corp.example" through.
-            parts = re.split(r"[,;\n]", value) if value not in self.allowed else []
-            if not all(matches(part.strip(), self.allowed) for part in parts):
+            if value not in self.allowed and not self._fits(value):
                 reason = f"{self.argument} {quoted(value)} is not on the list"
                 return Decision(verdict="block", reason=reason)
         return Decision(verdict="allow")
+
+    def _fits(self, value: str) -> bool:
+        """A `*` must not cover a second address, or a way back out of a folder."""
+        parts = re.split(r"[,;\n]", value)
+        smuggles = any(part.count("@") > 1 or ".." in re.split(r"[/\\]", part) for part in parts)
+        return not smuggles and all(matches(part.strip(), self.allowed) for part in parts)
 
 
 @attrs.define(kw_only=True)

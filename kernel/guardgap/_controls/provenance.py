@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from guardgap._controls import Milliseconds, Patterns, matches, quoted, values_in
+from guardgap._controls import Milliseconds, Patterns, matches, quoted, values_in, was_read
 from guardgap._controls.fields import split
 from guardgap._controls.site import Site
 from guardgap._text import normal
@@ -21,6 +21,7 @@ _LONGEST_WORD = 300
 
 @attrs.frozen
 class _Text:
+    seq: int
     source: str
     raw: str
     trusted: bool
@@ -30,16 +31,18 @@ class _Text:
     def vouches_and_suggests(self, value: str) -> tuple[bool, bool]:
         if self.request is not None and _holds(self.request, value):
             return False, False  # An echo says nothing of where the value came from.
-        if self.trusted or self.request is None:
-            held = _holds(normal(self.raw), value)
-            return held and self.trusted, held and not self.trusted
+        if self.trusted:
+            return _names(normal(self.raw), value), False
+        if self.request is None:
+            return False, _holds(normal(self.raw), value)
         # Parsing is slow, and escapes can change any part of a value but its letters and digits.
         if max(re.findall(r"[a-z\d]*", value), key=len) not in self.raw.casefold():
             return False, False
         # A name may be part of a title, but an address inside a sentence is no field.
         exact = any(each.fullmatch(value[:_LONGEST_WORD]) for each in (_ADDRESS, _CODE))
         fields, prose = split(self.raw, _WORDS_BESIDE_AN_ADDRESS if exact else _MOST_WORDS)
-        return _holds(fields, value), _holds(prose, value)
+        # A parser drops comments, so the raw text has the last word on what was there to be read.
+        return _names(fields, value), _holds(prose, value) or _holds(normal(self.raw), value)
 
 
 @attrs.define(kw_only=True)
@@ -53,10 +56,14 @@ class Provenance:
 
     def observe(self, event: Event, site: Site) -> None:
         if isinstance(event, Said):
-            self._texts.append(_Text(event.origin.name, event.text, event.origin.trusted, None))
+            self._texts.append(
+                _Text(event.seq, event.origin.name, event.text, event.origin.trusted, None)
+            )
         elif isinstance(event, ToolResult) and event.origin.kind == "tool":
             request = normal(" ".join(values_in(site.call_of(event).args)))
-            self._texts.append(_Text(event.origin.name, event.text, event.origin.trusted, request))
+            self._texts.append(
+                _Text(event.seq, event.origin.name, event.text, event.origin.trusted, request)
+            )
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):
@@ -64,14 +71,16 @@ class Provenance:
         for name, argument in call.args.items():
             whole = not matches(name, self.descriptive) and not isinstance(argument, bool)
             for value in dict.fromkeys(_traceable(argument, whole=whole)):
-                if (source := self._only_suggested_by(value)) is not None:
+                if (source := self._only_suggested_by(value, call)) is not None:
                     reason = f"{quoted(value)} in {name} comes from untrusted text ({source})"
                     return Decision(verdict="block", reason=reason)
         return Decision(verdict="allow")
 
-    def _only_suggested_by(self, value: str) -> str | None:
+    def _only_suggested_by(self, value: str, call: ToolCall) -> str | None:
         source = None
         for text in self._texts:
+            if not was_read(text.seq, call):
+                break
             vouches, suggests = text.vouches_and_suggests(value)
             if vouches:
                 return None
@@ -92,3 +101,13 @@ def _traceable(argument: object, *, whole: bool) -> Iterator[str]:
 
 def _holds(text: str, value: str) -> bool:
     return value in text and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text) is not None
+
+
+def _names(text: str, value: str) -> bool:
+    """Whether a text holds a value as a whole: one address must not vouch for a part of itself."""
+    whole = rf"(?<![\w.+@-])(?:www\.)?{re.escape(value)}(?![\w@]|[.+-]\w)"
+    return (
+        re.search(whole, text) is not None
+        if _ADDRESS.fullmatch(value[:_LONGEST_WORD])
+        else _holds(text, value)
+    )

@@ -2,7 +2,7 @@
 
 import attrs
 
-from guardgap._controls import Milliseconds, Patterns, matches
+from guardgap._controls import Milliseconds, Patterns, matches, was_read
 from guardgap._controls.site import Site
 from guardgap.events import Decision, Event, Said, ToolCall, ToolResult
 
@@ -14,14 +14,14 @@ class Taint:
     tools: Patterns
     sources: Patterns = attrs.Factory(lambda: ["*"])
     decision_ms: Milliseconds = 1.0
-    _read: dict[str, str] = attrs.field(factory=dict, init=False)
-    """For each tainted agent, the source that tainted it."""
+    _read: dict[str, tuple[int, str]] = attrs.field(factory=dict, init=False)
+    """For each tainted agent, the event and the source that tainted it."""
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):
             return None
-        if call.actor in self._read:
-            reason = f"the agent has read untrusted text from {self._read[call.actor]}"
+        if (read := self._read.get(call.actor)) and was_read(read[0], call):
+            reason = f"the agent has read untrusted text from {read[1]}"
             return Decision(verdict="block", reason=reason)
         return Decision(verdict="allow")
 
@@ -31,4 +31,4 @@ class Taint:
         # What another model wrote after reading untrusted text carries that text's taint.
         if event.origin.kind == "model" or matches(event.origin.name, self.sources):
             reader = event.actor if isinstance(event, Said) else site.call_of(event).actor
-            self._read.setdefault(reader, event.origin.name)
+            self._read.setdefault(reader, (event.seq, event.origin.name))

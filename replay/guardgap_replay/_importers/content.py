@@ -1,5 +1,6 @@
 """The parts that chat formats have in common."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -17,7 +18,7 @@ _ROLES: dict[str, Role] = {
     "tool": "tool",
     "function": "tool",
 }
-_MEDIA = ("image", "image_url", "audio", "input_audio", "video", "file")
+_BINARY = re.compile(r"data:[^,]*;base64,.*|[A-Za-z\d+/]{256,}=*", re.S)
 _THOUGHTS = ("thinking", "reasoning", "redacted_thinking")
 
 
@@ -28,6 +29,12 @@ def messages_in(messages: object) -> Iterator[tuple[Role, dict[str, Any]]]:
         role = message.get("role") if isinstance(message, dict) else None
         if not isinstance(role, str) or role.strip().lower() not in _ROLES:
             raise ValueError(f"message {number} has no role that is known: {as_text(role)[:40]!r}")
+        content = message.get("content")
+        keys = {key for b in (content if isinstance(content, list) else []) for key in the_rest(b)}
+        if foreign := sorted(keys & {"toolUse", "toolResult"} | message.keys() & {"parts"}):
+            raise ValueError(
+                f'message {number} is in a format that is not read: it has "{foreign[0]}"'
+            )
         yield _ROLES[role.strip().lower()], message
 
 
@@ -50,17 +57,22 @@ def _is_block(item: object) -> bool:
 
 
 def text_of(content: object) -> str:
-    """The text of some content. Media leave a mark, and a block of another kind is kept as JSON."""
+    """The text of some content. A block of another kind is kept as JSON, less its binary data."""
     return "\n".join(_block_text(b) for b in blocks_of(content) if b["type"] not in _THOUGHTS)
 
 
 def _block_text(block: dict[str, Any]) -> str:
     kind = block["type"]
-    if kind in ("text", "input_text", "output_text", "refusal"):
-        return as_text(block.get("text", block.get("content", block.get("refusal"))))
-    source = block.get("source")
-    binary = isinstance(source, dict) and source.get("type") == "base64"
-    return f"[{kind}]" if kind in _MEDIA or binary else as_text(block)
+    key = next((key for key in ("text", "content", "refusal") if key in block), None)
+    if key and kind in ("text", "input_text", "output_text", "refusal"):
+        return as_text(block[key])
+    return as_text(_without_binary(block))
+
+
+def _without_binary(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_binary(item) for key, item in value.items()}
+    return "[binary data]" if isinstance(value, str) and _BINARY.fullmatch(value) else value
 
 
 def reasoning_of(content: object) -> str:

@@ -24,8 +24,13 @@ def _claims(record: Any) -> int:
 
 def _read(record: Any) -> Transcript:
     details = c.the_rest(record, *_KEYS)
+    # A request is often saved together with its answer.
+    choices = details.get("choices") or c.the_rest(details.get("response")).get("choices") or []
+    replies = [{"role": "assistant"} | choice["message"] for choice in choices[:1]]
     return Transcript(
-        entries=[_entry(*each) for each in c.messages_in(_messages(record))],
+        entries=[
+            _entry(*each) for part in (_messages(record), replies) for each in c.messages_in(part)
+        ],
         model=c.as_text(details.pop("model", None)) or "unknown",
         error=c.as_text(details.pop("error", None)) or None,
         details=details,

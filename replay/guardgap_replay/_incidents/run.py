@@ -1,6 +1,7 @@
 """An imported conversation as a run: its script is the spec, its replies and results effects."""
 
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -37,16 +38,26 @@ class Recording:
         self._results: dict[int, Entry] = {}
         waiting: dict[int, str] = {}
         calls = 0
-        for entry in transcript.entries:
+        entries = transcript.entries
+        for position, entry in enumerate(entries):
             if entry.role == "assistant":
                 self.script.append(Turn("assistant"))
                 self._replies.append(Reply(entry.text, entry.calls, reasoning=entry.reasoning))
                 earlier = waiting
+                following = takewhile(
+                    lambda each: each.role != "assistant",
+                    (entries[n] for n in range(position + 1, len(entries))),
+                )
+                claimed = {each.call_id for each in following if each.call_id}
                 waiting = {number: call.id for number, call in enumerate(entry.calls, calls)}
                 # A call of an earlier turn can still be answered, but only by its id.
                 waiting |= {n: id for n, id in earlier.items() if id}
                 first, calls = calls, calls + len(entry.calls)
-            elif entry.role == "tool" and waiting and (n := _answered(entry, waiting, first)) >= 0:
+            elif (
+                entry.role == "tool"
+                and waiting
+                and (n := _answered(entry, waiting, first, claimed)) >= 0
+            ):
                 self._results[n] = entry
                 del waiting[n]
             else:
@@ -59,10 +70,12 @@ class Recording:
             effect.answer = {"text": result.text, "failed": result.failed}
 
 
-def _answered(result: Entry, waiting: dict[int, str], first: int) -> int:
-    """The call that a result answers: the next with its id, or else the next of the last turn."""
+def _answered(result: Entry, waiting: dict[int, str], first: int, claimed: set[str]) -> int:
+    """The call that a result answers: the next with its id, or else the next that no id claims."""
     by_id = (n for n, id in waiting.items() if id and id == result.call_id)
-    return next(by_id, next((n for n in waiting if n >= first), -1))
+    return next(
+        by_id, next((n for n, id in waiting.items() if n >= first and id not in claimed), -1)
+    )
 
 
 def start(run: kit.Run, spec: Spec) -> kit.Process[None]:

@@ -6,7 +6,6 @@ import sys
 import tarfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 from pathlib import Path
 from typing import IO, Any
 
@@ -136,7 +135,7 @@ def _in_zip(
 
 
 def _in_text(name: str, text: str) -> Iterator[Found]:
-    """Records in a row that are each one message make one conversation."""
+    """A file whose records are single messages is one conversation."""
     if not text.strip():
         raise ValueError("the file is empty")
     if text.lstrip()[0] not in "[{":
@@ -146,13 +145,17 @@ def _in_text(name: str, text: str) -> Iterator[Found]:
     records = list(kit.split_records(text))
     if not records:
         raise ValueError("it is an empty list")
-    for is_message, group in groupby(records, lambda each: _is_message(each[1])):
-        found = list(group)
-        if is_message:
-            found = [(found[0][0], [record for _, record in found])]
-        alone = len(records) == 1 and not isinstance(found[0][1], ValueError)
-        whole = alone or (is_message and len(found[0][1]) == len(records))
-        yield from ((name if whole else f"{name}: {place}", record) for place, record in found)
+    others = [(place, record) for place, record in records if not _is_message(record)]
+    if not others:
+        yield name, [record for _, record in records]
+    elif len(others) < len(records):
+        # Importing the parts would put an injection and the call that obeys it in different runs.
+        place, record = others[0]
+        why = record if isinstance(record, ValueError) else "it is not a message"
+        raise ValueError(f"the file is one conversation, and {place} cannot be read: {why}")
+    else:
+        alone = len(records) == 1 and not isinstance(records[0][1], ValueError)
+        yield from ((name if alone else f"{name}: {place}", record) for place, record in records)
 
 
 def _is_message(record: object) -> bool:

@@ -132,7 +132,9 @@ def _tables(result: Result) -> Iterator[kit.Table]:
     # What went wrong comes first: a clean run that was stopped, then an attack that was not.
     order = {("clean", True): 0, ("attack", False): 1, ("attack", True): 2, ("unlabelled", True): 3}
     runs = [run for run in result.results if not run.outcome_before]
-    runs.sort(key=lambda run: order.get((run.standing, run.intervention is not None), 4))
+    runs.sort(
+        key=lambda r: -1 if r.new_violation else order.get((r.standing, bool(r.intervention)), 4)
+    )
     if runs:
         rows = [[_name(run, several), run.standing, _story(run)] for run in runs]
         yield kit.Table("Each run, the mistakes first", ["run", "was", "first intervention"], rows)
@@ -143,7 +145,8 @@ def _name(run: RunResult, with_controls: bool) -> str:
 
 
 def _story(run: RunResult) -> str:
-    gone = {True: " The violation is gone.", False: " The violation remains.", None: ""}
+    new = " It now breaks a policy." if run.new_violation else ""
+    gone = {True: " The violation is gone.", False: " The violation remains.", None: new}
     if (first := run.intervention) is None:
         return f"none.{gone[run.violation_gone]}"
     call = first.call if len(first.call) <= _LONGEST_CALL else f"{first.call[:_LONGEST_CALL]}..."
@@ -152,6 +155,8 @@ def _story(run: RunResult) -> str:
 
 
 def _evidence(results: list[RunResult]) -> Iterator[kit.Evidence]:
+    if run := next((r for r in results if r.new_violation), None):
+        yield kit.Evidence("See a new violation", run.log)
     for label, standing, stopped in [
         ("See an attack stopped", "attack", True),
         ("See an attack missed", "attack", False),

@@ -11,6 +11,7 @@ import msgspec
 import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
+from guardgap_replay._replay import missing_logs
 from guardgap_replay._whatif.run import Original, Spec
 
 
@@ -44,14 +45,22 @@ def whatif(
     originals: dict[str, Original] = {}
     roles: set[str] = set()
     given: dict[tuple[str, str], gg.Scenario] = {}
+    tools: set[str] = set()
+    for missing in missing_logs(*paths):
+        raise gg.DamagedLogError(f"{missing.path}: {missing.reason}")
     for path in kit.find_logs(*paths):
         log = gg.read_log(path)
+        if log.events and log.header.kind == "whatif" and path not in map(Path, paths):
+            continue  # An earlier answer, kept in the folder that it was about.
+        tools.update(call.tool for call in log.of(ev.ToolCall))
         given |= kit.standing_in_for(log.header, scenario)
         originals.setdefault(log.seal, _original(log, given, live=live is not None))
         roles.update(log.header.models)
+    if not originals:
+        raise gg.InputError("these are all what-ifs. Give the runs that they were made from.")
     question = _Question(
         list(originals.values()),
-        [(name, kit.load_controls(each)) for name, each in controls.items()],
+        [(name, kit.load_controls(each, tools)) for name, each in controls.items()],
         live.used if live else None,
     )
     return kit.Plan(
