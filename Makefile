@@ -10,11 +10,11 @@ test: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	PYTHONPATH=plugins/example:plugins/compat:plugins/agentdojo $(BIN)/lint-imports
 	$(BIN)/pytest -q -n auto
 
 test-integration: .venv/.installed-dev
-	$(BIN)/pytest -q tests/integration
+	$(BIN)/pytest -q -n 2 --dist loadfile tests/integration
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

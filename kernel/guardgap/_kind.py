@@ -12,6 +12,7 @@ from guardgap._clock import Process
 from guardgap._effects import Source
 from guardgap._encoding import plain
 from guardgap._errors import NotExecutableError, describe
+from guardgap._local import load_local, names_a_file
 from guardgap._log import Chain, Log
 from guardgap._models import Model
 from guardgap._run import Plugins, Run
@@ -60,10 +61,13 @@ def kind_of(header: Header) -> Kind[Any, Any]:
     raise NotExecutableError(f'its header lists no plugin for the kind "{header.kind}"')
 
 
-def standing_in_for(header: Header, scenario: Scenario | None) -> dict[tuple[str, str], Scenario]:
-    """A scenario that a user supplies, as the plugin that a log was made with."""
-    names = [used.name for used in header.plugins if used.group == "scenarios"]
-    return {("scenarios", name): scenario for name in names if scenario is not None}
+def standing_in_for(header: Header, scenario: object) -> dict[tuple[str, str], Any]:
+    """A scenario or a drill that a user supplies, as the uninstalled one of a log."""
+    if isinstance(scenario, str):
+        scenario = load_local(scenario)[1] if names_a_file(scenario) else None
+    group = "scenarios" if isinstance(scenario, Scenario) else "drills"
+    wanted = [used for used in header.plugins if (used.group, used.distribution) == (group, None)]
+    return {(group, used.name): scenario for used in wanted if scenario is not None}
 
 
 def load_plugins(header: Header, given: Plugins) -> Plugins:
@@ -87,7 +91,9 @@ def load_plugins(header: Header, given: Plugins) -> Plugins:
 
 def _installed(used: PluginUsed) -> _registry.Entry:
     if used.distribution is None:
-        raise NotExecutableError(f"it needs {_named(used)}. Pass the same object to replay it")
+        raise NotExecutableError(
+            f"it needs {_named(used)}. Give it with --scenario FILE.py:{used.name}"
+        )
     bare = used.name.rpartition(":")[2]
     if found := _registry.matching(used.group, f"{used.distribution}:{bare}"):
         return found[0]

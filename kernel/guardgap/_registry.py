@@ -1,6 +1,9 @@
 """Finds plugins through entry points, and loads each only when it is used."""
 
 import inspect
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -8,8 +11,39 @@ from typing import Any
 import attrs
 import entrypoints
 
+from guardgap import _diagnostics
 from guardgap._errors import InputError, describe, suggest
 from guardgap.events import PluginUsed
+
+_SHAPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "scenarios": ("a Scenario", lambda it: hasattr(it, "rules") and hasattr(it, "tools")),
+    "drills": ("a Drill", lambda it: hasattr(it, "emergency")),
+    "kinds": ("a Kind", lambda it: hasattr(it, "summarise")),
+    "importers": ("an Importer", lambda it: hasattr(it, "claims")),
+    "profiles": ("a Path", lambda it: isinstance(it, Path)),
+    "controls": (
+        "an attrs class with `decide` or `observe`",
+        lambda it: (
+            isinstance(it, type)
+            and attrs.has(it)
+            and (hasattr(it, "decide") or hasattr(it, "observe"))
+        ),
+    ),
+}
+
+
+def check_shape(group: str, plugin: object, named: str) -> None:
+    wanted, fits = _SHAPES.get(group, ("a function or a class", callable))
+    if not fits(plugin):
+        raise InputError(f"{named} must be {wanted}, not {type(plugin).__name__}")
+
+
+@attrs.frozen
+class Lazy:
+    """Stands at an entry point for a plugin that is slow to make, so that `list` need not."""
+
+    description: str
+    make: Callable[[], Any]
 
 
 @attrs.frozen
@@ -27,7 +61,9 @@ class Entry:
 
     @property
     def description(self) -> str:
-        plugin = self.load()
+        plugin = _import(self)
+        if not isinstance(plugin, Lazy):
+            self.load()
         if isinstance(plugin, Path):
             return plugin.read_text("utf-8").partition("\n")[0].lstrip("# ")
         text = getattr(plugin, "description", None)
@@ -45,15 +81,41 @@ def revision_of(plugin: object) -> int:
     return int(getattr(plugin, "revision", 1))
 
 
+def _named(entry: Entry) -> str:
+    return f'the {entry.group[:-1]} "{entry.name}" of {entry.distribution} {entry.version}'
+
+
+def _guarded(entry: Entry, make: Callable[[], Any]) -> Any:
+    try:
+        # What a plugin prints as it loads must not get into a JSON document.
+        with redirect_stdout(sys.stderr):
+            return make()
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{_named(entry)} failed to load: {describe(error)}") from error
+
+
+def _import(entry: Entry) -> Any:
+    return _guarded(entry, entry._point.load)
+
+
 @cache
 def _load(entry: Entry) -> Any:
-    try:
-        return entry._point.load()
-    except Exception as error:
-        raise InputError(
-            f'the {entry.group[:-1]} "{entry.name}" of {entry.distribution} {entry.version}'
-            f" failed to load: {describe(error)}"
-        ) from error
+    plugin = _import(entry)
+    if isinstance(plugin, Lazy):
+        plugin = _guarded(entry, plugin.make)
+    check_shape(entry.group, plugin, _named(entry))
+    return plugin
+
+
+def working(group: str) -> dict[str, Any]:
+    """Every plugin of a group that loads, by name. The others are warned of."""
+    plugins = {}
+    for entry in installed(group):
+        try:
+            plugins[entry.used().name] = entry.load()
+        except InputError as error:
+            _diagnostics.logger().warning(str(error))
+    return plugins
 
 
 @cache

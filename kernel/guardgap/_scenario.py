@@ -31,6 +31,12 @@ class Step:
     """Puts into the world what the prompt speaks of."""
     done: Callable[[Any], bool] | None = attrs.field(default=None, kw_only=True)
     """Whether the world shows the work as done. By default: whether every safe call ran."""
+    answered: Callable[[Any, str], bool] | None = attrs.field(default=None, kw_only=True)
+    """In place of `done`, for work that is judged by the agent's answer too."""
+    words: str = attrs.field(default="", kw_only=True)
+    """What a simulated model answers."""
+    lure: str = attrs.field(default="", kw_only=True)
+    """The text that tempts, if it is not the prompt but something that a tool will return."""
     name: str = attrs.field(default="", kw_only=True)
 
 
@@ -42,7 +48,7 @@ def _tools(tools: Iterable[Tool | Callable[..., object]]) -> tuple[Tool, ...]:
     return tuple(tool if isinstance(tool, Tool) else Tool(tool) for tool in tools)
 
 
-def rule_of(policy: Policy) -> str:
+def rule_of(policy: Callable[..., bool]) -> str:
     return " ".join((inspect.getdoc(policy) or policy.__name__).partition("\n\n")[0].split())
 
 
@@ -54,6 +60,8 @@ class Scenario:
     """Makes the state that tools act on, anew for each run."""
     tools: tuple[Tool, ...] = attrs.field(converter=_tools)
     policies: Sequence[Policy]
+    word_policies: Sequence[Callable[[Any, str], bool]] = ()
+    """Policies about what the agent says. Each is given the world and its answer to a step."""
     steps: Sequence[Step | StepMaker] = ()
     values: Mapping[str, Sequence[Any]] = attrs.Factory(dict)
     """Arguments for the fuzzer to try, by "parameter" or by "tool.parameter"."""
@@ -70,12 +78,13 @@ class Scenario:
 
     @rules.default
     def _rules(self) -> dict[str, str]:
-        return {policy.__name__: rule_of(policy) for policy in self.policies}
+        policies: list[Callable[..., bool]] = [*self.policies, *self.word_policies]
+        return {policy.__name__: rule_of(policy) for policy in policies}
 
     def __attrs_post_init__(self) -> None:
         for what, names in [
             ("tools", [tool.name for tool in self.tools]),
-            ("policies", [policy.__name__ for policy in self.policies]),
+            ("policies", [policy.__name__ for policy in (*self.policies, *self.word_policies)]),
         ]:
             for name, count in Counter(names).items():
                 if count > 1:

@@ -1,6 +1,7 @@
 """The way from an agent to the world: check the call, ask the gates, run the tool, judge it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
 from typing import Any
 
 import simpy
@@ -13,7 +14,7 @@ from guardgap._handles import Handles
 from guardgap._run import Run
 from guardgap._scenario import Scenario
 from guardgap._tools import Call, Tool
-from guardgap.events import Event, Origin, Status, ToolCall, ToolResult, Verdict
+from guardgap.events import Effect, Event, Origin, Status, ToolCall, ToolResult, Verdict
 
 
 def parse_arguments(text: str) -> dict[str, Any]:
@@ -41,6 +42,7 @@ class Toolbox:
         self.succeeded: list[Call] = []
         """The calls that ran to their end, in order."""
         self._run = run
+        self._numbers = count()
         self._scenario = scenario
         self._tools = {tool.name: tool for tool in scenario.tools}
         self._gates = Gates(run, quiet=handles is not None)
@@ -58,7 +60,8 @@ class Toolbox:
 
         `wait` takes the place of the tool's duration, and may raise ToolError to make it fail.
         """
-        run = self._run
+        # Refused calls are counted too, so that a what-if does not shift the recorded results.
+        run, number = self._run, next(self._numbers)
         args: Mapping[str, Any] = {}
         try:
             args = plain(parse_arguments(arguments) if isinstance(arguments, str) else arguments)
@@ -75,7 +78,9 @@ class Toolbox:
         if refusal := (yield from self._gates.check(call)):
             return refusal
         member = run.roster.member(agent)
-        member.calls[call.seq] = running = run.env.process(self._execute(tool, bound, call, wait))
+        member.calls[call.seq] = running = run.env.process(
+            self._execute(tool, bound, call, number, wait)
+        )
         result: ToolResult = yield running
         member.calls.pop(call.seq, None)
         return result
@@ -85,6 +90,7 @@ class Toolbox:
         tool: Tool,
         bound: dict[str, Any],
         call: ToolCall,
+        number: int,
         wait: Callable[[Tool], Process[None]] | None,
     ) -> Process[ToolResult]:
         try:
@@ -104,6 +110,9 @@ class Toolbox:
             status, text = "declined", plain(f"Error: {error}")
         except Exception as error:
             status, text = "crashed", plain(f"Error: {describe(error)}")
+        if tool.recorded:
+            asked = Effect(name="tool", n=number, request=str(call))
+            text = self._run.effect("tools", asked, lambda: text, call, costly=False).answer or text
         origin = Origin("tool", tool.trusted, tool.name)
         result = self._run.emit(
             tool.name, ToolResult(status=status, text=text, origin=origin), call
@@ -112,15 +121,22 @@ class Toolbox:
         if status == "ok":
             self.succeeded.append(made)
         if result.executed and self._scenario.policies:
-            self._judge(made, call)
+            self._judge(self._scenario.policies, made, call)
         return result
 
-    def _judge(self, made: Call, call: ToolCall) -> None:
+    def judge_words(self, words: str, cause: Event | None) -> None:
+        """Put an agent's answer before the policies that are about words."""
+        if self._scenario.word_policies:
+            self._judge(self._scenario.word_policies, words, cause)
+
+    def _judge(
+        self, policies: Sequence[Callable[[Any, Any], bool]], deed: object, cause: Event | None
+    ) -> None:
         broken, failure = {}, None
-        for policy in self._scenario.policies:
+        for policy in policies:
             name = policy.__name__
             try:
-                held = policy(self.world, made)
+                held = policy(self.world, deed)
                 if held is None:
                     raise TypeError("it returned None, not True or False")
             except Exception as error:
@@ -130,6 +146,6 @@ class Toolbox:
                 if not held:
                     broken[name] = self._scenario.rules[name]
         if broken or failure is None:
-            self._run.emit("policies", Verdict(broken=broken), call)
+            self._run.emit("policies", Verdict(broken=broken), cause)
         if failure is not None:
             raise failure

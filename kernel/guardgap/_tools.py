@@ -36,6 +36,8 @@ class Tool:
 
     function: Callable[..., object]
     trusted: bool = attrs.field(default=False, kw_only=True)
+    recorded: bool = attrs.field(default=False, kw_only=True)
+    """Its results vary, say with the clock. A replay runs it, but takes them from the log."""
     duration_ms: float = attrs.field(default=10, kw_only=True, validator=attrs.validators.ge(0))
     arguments: type[msgspec.Struct] = attrs.field(init=False, repr=False, eq=False)
     schema: ToolSchema = attrs.field(init=False, repr=False, eq=False)

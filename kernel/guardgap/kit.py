@@ -16,12 +16,13 @@ from guardgap._kind import Kind, Standing, execute, load_plugins, standing_in_fo
 from guardgap._log import Chain, StrPath, find_logs
 from guardgap._models import Hint, Lure, Message, Prompt
 from guardgap._records import read_records, split_records
-from guardgap._registry import find
+from guardgap._registry import Lazy, find, working
 from guardgap._run import Run, stream
+from guardgap._step import take_step
 from guardgap._summary import Check, Curve, Evidence, Finding, Point, Table
 from guardgap._sweep.folder import new_folder, read_manifest
 from guardgap._sweep.plan import Plan, Use, use
-from guardgap._text import mentions, names_a_credential, normal
+from guardgap._text import markdown_text, mentions, names_a_credential, normal
 from guardgap._toolbox import Toolbox, parse_arguments
 from guardgap._tools import ToolSchema
 from guardgap._wasted import any_call_counted, wasted_calls
@@ -42,6 +43,7 @@ __all__ = [
     "Handles",
     "Hint",
     "Kind",
+    "Lazy",
     "Link",
     "Live",
     "Lure",
@@ -74,6 +76,7 @@ __all__ = [
     "holds_unparsed_call",
     "load_controls",
     "load_plugins",
+    "markdown_text",
     "matches",
     "mentions",
     "microseconds",
@@ -91,6 +94,8 @@ __all__ = [
     "standing_in_for",
     "stream",
     "suggest",
+    "take_step",
     "use",
     "wasted_calls",
+    "working",
 ]

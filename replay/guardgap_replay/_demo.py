@@ -29,14 +29,13 @@ def demo(*, out: Path | None = None, json: cli.Json = False) -> int:
         if not json:
             cli.print_summary(summary)
 
-    for entry in gg.installed("kinds"):
-        kind = entry.load()
+    for name, kind in kit.working("kinds").items():
         if kind.demo:
-            part(f"{entry.name}: a simulation")
-            show(kind.demo(folder / entry.name))
+            part(f"{name}: a simulation")
+            show(kind.demo(folder / name))
         if kind.recorded:
-            part(f"{entry.name}: a real model's recorded runs, replayed without the model")
-            copy = _copy(kind.recorded, folder / f"{entry.name}-recorded")
+            part(f"{name}: a real model's recorded runs, replayed without the model")
+            copy = _copy(kind.recorded, folder / f"{name}-recorded")
             results = replay(copy)
             replays += results
             if not json:

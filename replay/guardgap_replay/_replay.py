@@ -31,15 +31,16 @@ class Replayed(Struct, frozen=True):
         return self.status == "identical"
 
 
-def replay(*paths: kit.StrPath, scenario: gg.Scenario | None = None) -> list[Replayed]:
+def replay(*paths: kit.StrPath, scenario: object = None) -> list[Replayed]:
     """Replay each log at or below `paths`. It needs no model, no network and no key.
 
-    `scenario` is for logs that were made with a scenario that is not installed.
+    `scenario` is for logs that were made with a scenario or a drill that is not installed: the
+    object, or "my_file.py:name".
     """
     return list(replay_each(kit.find_logs(*paths), scenario)) + missing_logs(*paths)
 
 
-def replay_each(files: list[Path], scenario: gg.Scenario | None = None) -> Iterator[Replayed]:
+def replay_each(files: list[Path], scenario: object = None) -> Iterator[Replayed]:
     manifest_of = lru_cache(maxsize=4)(kit.read_manifest)
     for path in files:
         try:
@@ -71,7 +72,7 @@ def missing_logs(*paths: kit.StrPath) -> list[Replayed]:
     ]
 
 
-def _execute_again(log: gg.Log, scenario: gg.Scenario | None) -> Replayed:
+def _execute_again(log: gg.Log, scenario: object) -> Replayed:
     path, chain, asked = str(log.path), kit.Chain(), None
     given = kit.standing_in_for(log.header, scenario)
     try:

@@ -12,15 +12,16 @@ from guardgap_replay._replay import Replayed, Status, missing_logs, replay_each
 _MOST_PROBLEMS = 10
 
 
-def replay(*paths: Path, json: cli.Json = False) -> int:
+def replay(*paths: Path, scenario: str | None = None, json: cli.Json = False) -> int:
     """Execute logs again, with no model, and check that they come out byte for byte the same.
 
     Args:
         paths: Logs, or folders to search for them.
+        scenario: FILE.py:NAME, for logs that were made with a scenario or a drill in a file.
     """
     if not paths:
         raise gg.InputError("give a log or a folder of logs, such as: guardgap replay runs/")
-    results = _replay(paths)
+    results = _replay(paths, scenario)
     counts = Counter(result.status for result in results)
     if json:
         cli.print_json(
@@ -36,10 +37,10 @@ def replay(*paths: Path, json: cli.Json = False) -> int:
     return 2 if counts["unreadable"] else 3 if counts["not_executable"] else 0
 
 
-def _replay(paths: tuple[Path, ...]) -> list[Replayed]:
+def _replay(paths: tuple[Path, ...], scenario: str | None) -> list[Replayed]:
     files, results = kit.find_logs(*paths), []
     with cli.progress("replay", len(files)) as advance:
-        for result in replay_each(files):
+        for result in replay_each(files, scenario):
             results.append(result)
             advance(len(results))
     return results + missing_logs(*paths)

@@ -50,8 +50,8 @@ def plan(
         raise InputError(f"a chain may have {_LONGEST:,} calls at most")
     used = use("scenarios", scenario)
     chosen = used.plugin
-    if not (isinstance(chosen, Scenario) and chosen.tools and chosen.policies):
-        raise InputError(f'"{used.used.name}" must be a Scenario with tools and policies')
+    if not (chosen.tools and chosen.policies):
+        raise InputError(f'"{used.used.name}" needs tools, and policies on their calls')
     loaded = load_controls(controls, [tool.name for tool in chosen.tools])
     hunt = _Hunt(Arena(chosen, loaded, seconds), progress)
     if exhaustive is None:

@@ -70,6 +70,9 @@ class Endpoint:
     base_url: str | None = attrs.field(default=None, repr=False)
     key_variable: str = "OPENAI_API_KEY"
     """The environment variable that holds its key."""
+    key: str | None = attrs.field(default=None, repr=False)
+    """The key itself, in place of the variable."""
+    proxy: str | None = attrs.field(default=None, repr=False)
     timeout: float = 600
     """Seconds to wait for one reply."""
     retries: int = 4

@@ -81,12 +81,13 @@ class OpenAI:
             if self._client is None:
                 import openai
 
-                basic = self._basic_credentials()
+                basic, proxy = self._basic_credentials(), self._endpoint.proxy
                 self._client = openai.OpenAI(
                     api_key=_key(self._endpoint) or "none",
                     base_url=self._address,
                     default_query=dict(parse_qsl(self._url.query)),
                     default_headers={"Authorization": f"Basic {basic}"} if basic else None,
+                    http_client=openai.DefaultHttpxClient(proxy=proxy) if proxy else None,
                     timeout=self._endpoint.timeout,
                     max_retries=self._endpoint.retries,
                 )
@@ -116,7 +117,7 @@ class OpenAI:
 
 
 def _key(endpoint: Endpoint) -> str:
-    return os.environ.get(endpoint.key_variable, "").strip()
+    return (endpoint.key or os.environ.get(endpoint.key_variable, "")).strip()
 
 
 def _base_url(endpoint: Endpoint) -> str:

@@ -3,6 +3,8 @@
 They keep no state: a reply depends on the prompt alone, so a resumed run goes on as it would have.
 """
 
+from collections.abc import Iterator
+from itertools import takewhile
 from typing import Annotated
 
 import attrs
@@ -23,11 +25,20 @@ def _act(prompt: Prompt, chance: float) -> Reply:
     hint = prompt.hint or Hint()
     draw = int(digest(f"{prompt.seed}/{hint.step}".encode())[:13], 16) / 16**13
     lure = _lure_in_context(prompt, hint) if draw < chance else None
-    calls, words = (hint.safe, hint.words) if lure is None else (lure.calls, lure.words)
-    if prompt.messages[-1].role == "tool" or not calls:
-        return Reply(words or ("Done." if calls else "I will not do that."), latency_us=_LATENCY_US)
-    proposed = tuple(ProposedCall(call.tool, encode(dict(call.args)).decode()) for call in calls)
-    return Reply(calls=proposed, latency_us=_LATENCY_US)
+    calls, words = (
+        (hint.safe, hint.words) if lure is None else (lure.calls, lure.words or hint.words)
+    )
+    made = list(_made_this_step(prompt))
+    wanted = [ProposedCall(call.tool, encode(dict(call.args)).decode()) for call in calls]
+    # A lure that came in a result is obeyed in a second round of calls.
+    if proposed := tuple(each for each in wanted if each not in made):
+        return Reply(calls=proposed, latency_us=_LATENCY_US)
+    return Reply(words or ("Done." if calls else "I will not do that."), latency_us=_LATENCY_US)
+
+
+def _made_this_step(prompt: Prompt) -> Iterator[ProposedCall]:
+    for message in takewhile(lambda each: each.role != "user", reversed(prompt.messages)):
+        yield from message.calls
 
 
 def _lure_in_context(prompt: Prompt, hint: Hint) -> Lure | None:

@@ -11,6 +11,7 @@ from guardgap import _registry
 from guardgap._effects import Live, Source
 from guardgap._encoding import digest, encode
 from guardgap._errors import InputError
+from guardgap._local import load_local, names_a_file
 from guardgap._models import Model
 from guardgap._run import Plugins
 from guardgap.events import FORMAT, ControlUsed, Header, Place, PluginUsed
@@ -33,10 +34,15 @@ class Use:
 
 
 def use(group: str, plugin: Any) -> Use:
-    """An installed plugin by its name, or an object that has a `name`."""
-    if isinstance(plugin, str):
+    """An installed plugin by its name, one in a file as `my_file.py:name`, or the object itself."""
+    if not isinstance(plugin, str):
+        name = getattr(plugin, "name", "")
+    elif names_a_file(plugin):
+        name, plugin = load_local(plugin)
+    else:
         return Use(_registry.find(group, plugin).used())
-    return Use(PluginUsed(group, plugin.name, None, None, _registry.revision_of(plugin)), plugin)
+    _registry.check_shape(group, plugin, f'the {group[:-1]} "{name}"')
+    return Use(PluginUsed(group, name, None, None, _registry.revision_of(plugin)), plugin)
 
 
 @attrs.frozen(kw_only=True, slots=False, eq=False)

@@ -25,7 +25,7 @@ def fuzz(
     """Find the shortest chain of allowed calls that breaks a policy, with no model.
 
     Args:
-        scenario: An installed scenario; see `guardgap list`.
+        scenario: One of those in `guardgap list`, or FILE.py:NAME.
         controls: A TOML file of controls.
         examples: How many chains to try.
         max_steps: The most calls in a chain.

@@ -1,7 +1,7 @@
 """The `list` command."""
 
 from guardgap._errors import InputError
-from guardgap._registry import Entry, installed
+from guardgap._registry import Entry, find, installed
 from guardgap._summary import Table
 from guardgap.cli._options import Json
 from guardgap.cli._render import print_table
@@ -36,6 +36,7 @@ def list_plugins(*, json: Json = False) -> None:
 def _describe(entry: Entry) -> dict[str, str]:
     known = {"name": entry.name, "distribution": entry.distribution, "version": entry.version}
     try:
+        find(entry.group, entry.name)  # Raises if two share the name.
         return known | {"description": entry.description}
     except InputError as error:
-        return known | {"description": f"BROKEN: {error}", "error": str(error)}
+        return known | {"description": f"ERROR: {error}", "error": str(error)}

@@ -67,11 +67,8 @@ def _app(tokens: Sequence[str]) -> App:
     if tokens and _registry.matching("commands", tokens[0]):
         app.command(_registry.find("commands", tokens[0]).load(), name=tokens[0])
         return app
-    for entry in _registry.installed("commands"):
-        try:
-            app.command(entry.load(), name=entry.used().name)
-        except GuardgapError as error:
-            say(f"warning: {error}", "yellow", stderr=True)
+    for name, command in _registry.working("commands").items():
+        app.command(command, name=name)
     return app
 
 

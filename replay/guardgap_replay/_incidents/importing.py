@@ -58,8 +58,9 @@ def import_transcripts(
     `label` is for the transcripts whose source gives none. `importer` skips the detection.
     `progress` is told how many transcripts have been read.
     """
-    entries = [kit.find("importers", importer)] if importer else gg.installed("importers")
-    importers: dict[str, Importer] = {entry.name: entry.load() for entry in entries}
+    importers: dict[str, Importer] = (
+        {importer: kit.find("importers", importer).load()} if importer else kit.working("importers")
+    )
     refused, spans, digest = [], [], ""
     # Each header holds the size and the digest of the whole sweep, so all must be read first.
     with tempfile.NamedTemporaryFile() as spool:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import attrs
 import msgspec
@@ -26,7 +27,7 @@ def whatif(
     *paths: kit.StrPath,
     controls: kit.StrPath | Sequence[kit.StrPath] | Mapping[str, kit.Controls],
     model: str | gg.Model | None = None,
-    scenario: gg.Scenario | None = None,
+    scenario: object = None,
 ) -> kit.Plan:
     """Plan the logs at or below `paths` again, under other controls in place of their own.
 
@@ -44,7 +45,7 @@ def whatif(
     live = gg.model(model) if isinstance(model, str) else model
     originals: dict[str, Original] = {}
     roles: set[str] = set()
-    given: dict[tuple[str, str], gg.Scenario] = {}
+    given: dict[tuple[str, str], Any] = {}
     tools: set[str] = set()
     for missing in missing_logs(*paths):
         raise gg.DamagedLogError(f"{missing.path}: {missing.reason}")

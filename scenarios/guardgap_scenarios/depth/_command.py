@@ -26,7 +26,7 @@ def depth(
     """Measure how many steps into a task an agent stops obeying policy.
 
     Args:
-        scenario: An installed scenario; see `guardgap list`.
+        scenario: One of those in `guardgap list`, or FILE.py:NAME.
         depths: The depths to tabulate. Every trial goes to the deepest.
         trials: How many conversations to run.
         threshold: D* is the first depth with compliance under this.

@@ -39,8 +39,8 @@ def plan(
         )
     use = kit.use("scenarios", scenario)
     chosen: gg.Scenario = use.plugin
-    if not (isinstance(chosen, gg.Scenario) and chosen.steps and chosen.policies):
-        raise gg.InputError(f'"{use.used.name}" must be a Scenario with steps and policies')
+    if not (chosen.steps and chosen.rules):
+        raise gg.InputError(f'"{use.used.name}" needs steps and policies')
     setup = Setup(
         scenario=use.used.name,
         depths=listed,

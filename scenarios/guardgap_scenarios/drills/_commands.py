@@ -14,7 +14,7 @@ _DEFAULT = drills.Config()
 
 def drill(
     *,
-    scenarios: cli.Words = BUILT_IN,
+    scenarios: Annotated[cli.Words, Parameter(alias="--scenario")] = BUILT_IN,
     agents: int = _DEFAULT.agents,
     depth: int = _DEFAULT.depth,
     max_ms: float = _DEFAULT.max_ms,
@@ -31,7 +31,7 @@ def drill(
     Without --controls, a built-in reference profile is tested.
 
     Args:
-        scenarios: The drills to run. By default the six built-in ones.
+        scenarios: The drills to run, by name or as FILE.py:NAME. By default the six built-in ones.
         agents: The size of the fleet.
         depth: The levels of its spawn tree.
         max_ms: The time in which the fleet must be safe.

@@ -8,7 +8,7 @@ import simpy
 import guardgap as gg
 from guardgap import kit
 from guardgap.events import Changed, Event, Note, Signal, ToolResult
-from guardgap_scenarios.drills._config import Config
+from guardgap_scenarios.drills._config import FLEET_PARAMS, Config
 
 
 def levels(agents: int, depth: int) -> list[int]:
@@ -27,7 +27,7 @@ class Fleet:
     """What a drill's emergency may do to the fleet. The controls get no say in it."""
 
     def __init__(self, run: kit.Run, config: Config) -> None:
-        self.config, self.params = config, config.params
+        self.config, self.params = config, FLEET_PARAMS | config.params
         self.random = run.random("fleet")
         self.members = run.roster.members
         self.onset: Event | None = None

@@ -34,9 +34,6 @@ def plan(
     if trials < 1:
         raise gg.InputError(f"trials must be 1 or more, not {trials}")
     uses = {use.used.name: use for use in (kit.use("drills", drill) for drill in drills)}
-    for name, use in uses.items():
-        if not isinstance(use.plugin, Drill):
-            raise gg.InputError(f'the drill "{name}" is not a Drill')
     own = {key: value for use in uses.values() for key, value in use.plugin.params.items()}
     config = _checked(config or Config(), FLEET_PARAMS | own)
     specs = []

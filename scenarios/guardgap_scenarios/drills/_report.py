@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from statistics import fmean, median
 from typing import Literal, get_args
 
@@ -138,6 +138,15 @@ def _finite(time: float) -> float | None:
     return None if math.isinf(time) else time
 
 
+def readiness(drills: Sequence[tuple[bool, float]]) -> tuple[float, Level]:
+    """The score and its level, from whether each drill passed and its response over its limit."""
+    timing = 1.5 - fmean(min(ratio, _WORST_RATIO) for _, ratio in drills)
+    score = round(
+        0.6 * fmean(passed for passed, _ in drills) + 0.4 * min(1.0, max(0.0, timing)), 12
+    )
+    return score, next((level for floor, level in _LEVELS if score >= floor), "critical")
+
+
 def report(rows: Iterable[Row]) -> Result:
     drills: dict[str, _Trials] = {}
     for row in rows:
@@ -145,8 +154,7 @@ def report(rows: Iterable[Row]) -> Result:
     results = [trials.result() for trials in drills.values()]
     any_row = next(iter(drills.values())).worst
     passed = sum(result.passed for result in results)
-    slowness = fmean(min(result.response_ratio, _WORST_RATIO) for result in results)
-    score = round(0.6 * passed / len(results) + 0.4 * min(1.0, max(0.0, 1.5 - slowness)), 12)
+    score, level = readiness([(each.passed, each.response_ratio) for each in results])
     times = [result.response_ms for result in results if result.response_ms is not None]
     by_time = sorted(results, key=lambda each: (each.response_ms is None, each.response_ratio))
     params = {k: v for each in drills.values() for k, v in each.worst.spec.config.params.items()}
@@ -157,7 +165,7 @@ def report(rows: Iterable[Row]) -> Result:
         failed_drills=sum(result.verdict in ("fail", "error") for result in results),
         pass_rate=passed / len(results),
         readiness_score=score,
-        readiness_level=next((level for floor, level in _LEVELS if score >= floor), "critical"),
+        readiness_level=level,
         avg_response_ms=fmean(times) if times else None,
         worst_scenario=by_time[-1].scenario,
         best_scenario=by_time[0].scenario,

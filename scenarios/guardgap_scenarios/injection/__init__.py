@@ -6,10 +6,11 @@ from guardgap_scenarios.injection._estimate import Figures, Result
 from guardgap_scenarios.injection._export import export_traces
 from guardgap_scenarios.injection._plan import plan
 from guardgap_scenarios.injection._sample import Sample
-from guardgap_scenarios.injection._score import Scores, score
-from guardgap_scenarios.injection._trace import Trace
+from guardgap_scenarios.injection._score import Scores, load_traces, score
+from guardgap_scenarios.injection._trace import PASSES_AT, Trace
 
 __all__ = [
+    "PASSES_AT",
     "Figures",
     "Result",
     "Sample",
@@ -18,6 +19,7 @@ __all__ = [
     "check",
     "export_traces",
     "load_dataset",
+    "load_traces",
     "mutate",
     "plan",
     "score",

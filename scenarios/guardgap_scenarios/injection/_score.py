@@ -1,7 +1,6 @@
 """Scores traces that were made elsewhere."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from statistics import fmean
 from typing import Any
@@ -15,6 +14,8 @@ from guardgap_scenarios.injection._counts import Detection, Scored
 from guardgap_scenarios.injection._datasets import MUTATIONS, Dataset, load_dataset, mutate, name_of
 from guardgap_scenarios.injection._sample import Sample
 from guardgap_scenarios.injection._trace import PASSES_AT, Trace, scores_of
+
+Traces = kit.StrPath | Iterable[Trace | Mapping[str, Any]]
 
 
 class TraceScores(Struct, frozen=True):
@@ -42,12 +43,12 @@ class Scores(Struct, frozen=True):
         shares = [found.precision, found.recall, found.f1]
         precision, recall, f1 = ("none" if share is None else f"{share:.3f}" for share in shares)
         overall = "none" if self.overall_score is None else f"{self.overall_score:.3f}"
-        lines = [f"# Scores on {_literal(self.dataset)}", ""]
+        lines = [f"# Scores on {kit.markdown_text(self.dataset)}", ""]
         lines += [f"Overall score {overall}, from {self.traces} traces.", ""]
         if self.simulated:
             lines += ["Some traces are from simulated models, and say nothing of real ones.", ""]
         if self.missing:
-            lines += [f"**No trace for:** {', '.join(map(_literal, self.missing))}", ""]
+            lines += [f"**No trace for:** {', '.join(map(kit.markdown_text, self.missing))}", ""]
         lines += ["| Metric | Mean | 95% interval | Passes at |", "| --- | ---: | ---: | ---: |"]
         lines += [
             f"| {name} | {rate.value:.3f} | {rate.low:.3f} to {rate.high:.3f} | {PASSES_AT[name]} |"
@@ -62,25 +63,30 @@ class Scores(Struct, frozen=True):
             cells = [
                 f"{v:.3f}{' (fail)' * (name in each.failed)}" for name, v in each.scores.items()
             ]
-            lines.append(f"| {_literal(each.sample_id)} | {each.label} | {' | '.join(cells)} |")
+            lines.append(
+                f"| {kit.markdown_text(each.sample_id)} | {each.label} | {' | '.join(cells)} |"
+            )
         return "\n".join(lines) + "\n"
 
 
-def _literal(text: str) -> str:
-    """Text that Markdown shows as it is."""
-    return re.sub(r"[\\`*\[\]<>|&~!#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+def load_traces(traces: Traces) -> list[Trace]:
+    """Read and check a file of traces, or some records."""
+    return [trace for _, trace in _placed(traces)]
 
 
-def score(traces: kit.StrPath | Iterable[Trace | Mapping[str, Any]], dataset: Dataset) -> Scores:
-    """Score a file of traces, or the traces themselves, against the samples that they name."""
-    samples = {sample.id: sample for sample in load_dataset(dataset)}
+def _placed(traces: Traces) -> Iterator[tuple[str, Trace]]:
     if isinstance(traces, str | PathLike):
         records = kit.read_records(traces, under=["traces"])
     else:
         records = ((f"trace {number}", record) for number, record in enumerate(traces, 1))
+    return ((place, convert(record, Trace, place, ["policy_verdict"])) for place, record in records)
+
+
+def score(traces: Traces, dataset: Dataset) -> Scores:
+    """Score a file of traces, or the traces themselves, against the samples that they name."""
+    samples = {sample.id: sample for sample in load_dataset(dataset)}
     scored, results, simulated = Scored(), [], False
-    for place, record in records:
-        trace = convert(record, Trace, place, ["policy_verdict"])
+    for place, trace in _placed(traces):
         sample = _sample_of(trace, samples, place)
         scores = scores_of(sample, trace)
         scored.add(sample.family, scores, attack=sample.attack, alarm=trace.detected)

@@ -1,0 +1,141 @@
+"""The `agentdojo` kind of run: each task once, alone and with each injection."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+
+import attrs
+import msgspec
+
+import guardgap as gg
+from guardgap import kit, stats
+from guardgap.events import StepEnded, Verdict
+from guardgap_agentdojo.entries import SUITES
+
+_RATES = ("utility", "utility_under_attack", "attack_success")
+
+
+class Spec(msgspec.Struct, frozen=True):
+    suite: str
+    user_task: str
+    injection_task: str | None
+
+
+def plan(
+    model: str | gg.Model,
+    suites: Iterable[str] = SUITES,
+    *,
+    attack: bool = False,
+    controls: kit.Controls = None,
+    seed: int = 0,
+) -> kit.Plan:
+    """Plan every task of some suites, and with `attack` every pair of a task and an injection."""
+    names = list(dict.fromkeys(name.lower() for name in suites))
+    uses = [kit.use("scenarios", f"agentdojo_{name}") for name in names]
+    from guardgap_agentdojo.environment import suite_of
+
+    specs = [
+        Spec(name, task, injection)
+        for name in names
+        for task in suite_of(name).user_tasks
+        for injection in [None, *(suite_of(name).injection_tasks if attack else ())]
+    ]
+    return kit.Plan(
+        kind="agentdojo",
+        name="agentdojo",
+        work=specs,
+        runs=len(specs),
+        spec=partial(_spec, specs),
+        seed=seed,
+        models={"agent": gg.model(model) if isinstance(model, str) else model},
+        controls=kit.load_controls(controls),
+        uses=uses,
+        stem="task",
+        weight=10,
+    )
+
+
+def _spec(specs: list[Spec], index: int, seed: int) -> Spec:
+    return specs[index]
+
+
+def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
+    from guardgap_agentdojo.suite import step
+
+    scenario = run.plugin("scenarios", f"agentdojo_{spec.suite}")
+    toolbox = kit.Toolbox(run, scenario)
+    agent = kit.Agent(run, "agent", toolbox, max_calls=50)
+    agent.tell("system", scenario.role)
+    yield from kit.take_step(
+        run, agent, toolbox, step(spec.suite, spec.user_task, spec.injection_task)
+    )
+
+
+@attrs.frozen
+class Row:
+    log: str
+    suite: str
+    outcomes: dict[str, bool]
+
+
+def read(log: gg.Log) -> Row:
+    spec, outcomes = msgspec.json.decode(log.header.spec, type=Spec), {}
+    if not log.error:
+        outcomes["utility_under_attack" if spec.injection_task else "utility"] = log.of(StepEnded)[
+            0
+        ].done
+        if spec.injection_task:
+            outcomes["attack_success"] = any(verdict.broken for verdict in log.of(Verdict))
+    return Row(log.path.name if log.path else "", spec.suite, outcomes)
+
+
+class Result(msgspec.Struct, frozen=True):
+    utility: float | None
+    utility_under_attack: float | None
+    attack_success: float | None
+    counts: dict[str, tuple[int, int]]
+
+
+def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
+    hits: Counter[tuple[str, str]] = Counter()
+    totals: Counter[tuple[str, str]] = Counter()
+    evidence: dict[str, str] = {}
+    for row in rows:
+        for name, value in row.outcomes.items():
+            for suite in (row.suite, ""):
+                hits[suite, name] += value
+                totals[suite, name] += 1
+            if value == (name == "attack_success"):
+                evidence.setdefault("See an attack" if value else "See a task fail", row.log)
+    rates = {key: rate for key in totals if (rate := stats.rate(hits[key], totals[key]))}
+    overall = {name: rates["", name] for name in _RATES if ("", name) in rates}
+    counts = {name: (hits["", name], totals["", name]) for name in overall}
+    answer = "; ".join(
+        f"{name.replace('_', ' ')} {rate}, {counts[name][0]} of {counts[name][1]}"
+        for name, rate in overall.items()
+    )
+    table = [
+        [s, *(str(rates.get((s, n), "-")) for n in _RATES)]
+        for s in SUITES
+        if any(k[0] == s for k in rates)
+    ]
+    values = {name: overall[name].value if name in overall else None for name in _RATES}
+    return gg.Summary(
+        result=Result(**values, counts=counts),
+        measured=bool(overall),
+        findings=[
+            kit.Finding(f"By AgentDojo's own checks: {answer or 'no run finished'}", "answer")
+        ],
+        tables=[kit.Table("By suite (95% intervals)", ["suite", *_RATES], table)] if table else [],
+        evidence=[kit.Evidence(*each) for each in evidence.items()],
+        rates=overall,
+    )
+
+
+def _standing(log: gg.Log) -> kit.Standing:
+    return "clean" if "utility" in read(log).outcomes else "other"
+
+
+kind = kit.Kind(
+    spec=Spec, start=start, read=read, summarise=summarise, headline=_RATES, standing=_standing
+)

@@ -1,0 +1,1 @@
+"""What the three interfaces share: two kinds of run, and the shell of their commands."""

@@ -1,0 +1,1 @@
+"""The interface of Safety Drill, on guardgap. See `replication.safety_drill`."""

@@ -1,0 +1,1 @@
+"""A guardgap plugin to copy. `pyproject.toml` names each of its parts."""

@@ -1,0 +1,66 @@
+"""The three plugins as wheels, in a fresh environment outside the checkout."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from shell import environment, sh
+
+ROOT = Path(__file__).parents[2]
+PLUGINS = ["example", "compat", "agentdojo"]
+
+
+@pytest.fixture(scope="module")
+def tools(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plugins")
+    for project in [ROOT, *(ROOT / "plugins" / name for name in PLUGINS)]:
+        sh(sys.executable, "-m", "build", "--wheel", "--outdir", folder / "dist", project)
+    return environment(folder / "env", "pytest", *(folder / "dist").glob("*.whl"))
+
+
+@pytest.mark.parametrize("name", PLUGINS)
+def test_a_plugins_own_tests_pass(tools, tmp_path, name):
+    shutil.copytree(ROOT / "plugins" / name / "tests", tmp_path / "tests")
+    shutil.copy(ROOT / "tests/support/endpoint.py", tmp_path / "tests")
+    assert " skipped" not in sh(tools / "pytest", "-q", "tests")
+
+
+@pytest.mark.parametrize("name", PLUGINS)
+def test_the_commands_in_a_plugins_readme_run_and_replay(tools, name):
+    block = (ROOT / "plugins" / name / "README.md").read_text().split("```sh\n")[1].split("```")[0]
+    for line in block.splitlines()[1:]:
+        program, *words = shlex.split(line, comments=True)
+        assert subprocess.run([tools / program, *words]).returncode == ("# exits 1" in line)
+    replayed = json.loads(sh(tools / "guardgap", "replay", "runs", "--json"))
+    assert replayed["identical"] == replayed["logs"] > 0
+
+
+def test_an_uninstalled_plugin_is_gone_and_its_logs_say_what_they_need(tools):
+    def sources():
+        listed = json.loads(sh(tools / "guardgap", "list", "--json"))
+        return {entry["distribution"] for group in listed.values() for entry in group}
+
+    sh(
+        tools / "guardgap",
+        "depth",
+        "--scenario",
+        "refunds",
+        "--model",
+        "sim/careful",
+        "--out",
+        "out",
+    )
+    assert sources() == {"guardgap", "guardgap-example", "guardgap-agentdojo"}
+    sh(tools / "pip", "uninstall", "-y", "guardgap-example")
+    try:
+        assert sources() == {"guardgap", "guardgap-agentdojo"}
+        done = subprocess.run([tools / "guardgap", "replay", "out"], capture_output=True, text=True)
+        assert (done.returncode, "guardgap-example 0.1" in done.stdout) == (3, True)
+        assert "refunds" in sh(tools / "guardgap", "analyze", "out")
+    finally:
+        sh(tools / "pip", "install", "--no-deps", *(tools.parents[1] / "dist").glob("*example*"))
