@@ -32,7 +32,7 @@ def test_the_examples_run(page, cli, endpoint):
         elif language == "text":
             for line in body.splitlines():
                 assert " ".join(line.strip(". ").split()) in " ".join(printed.split())
-    for link in re.findall(r"]\((?!http)([^)#]+)", text):
+    for link in re.findall(r"]\((?!http)([^)#]+)", BLOCK.sub("", text)):
         assert (page.parent / link).exists()
 
 

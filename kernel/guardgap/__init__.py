@@ -12,8 +12,10 @@ from guardgap._errors import (
     NotExecutableError,
     ToolError,
 )
+from guardgap._guard.guard import Guard, Refused
 from guardgap._log import Log, read_log
 from guardgap._models import Endpoint, Model, model
+from guardgap._models.own_agent import Turn, agent
 from guardgap._registry import installed
 from guardgap._scenario import Scenario, Step
 from guardgap._summary import Summary
@@ -26,17 +28,21 @@ __all__ = [
     "Call",
     "DamagedLogError",
     "Endpoint",
+    "Guard",
     "GuardgapError",
     "InputError",
     "Log",
     "Model",
     "Moment",
     "NotExecutableError",
+    "Refused",
     "Scenario",
     "Step",
     "Summary",
     "Tool",
     "ToolError",
+    "Turn",
+    "agent",
     "analyze",
     "events",
     "installed",

@@ -30,7 +30,7 @@ class Agent(Conversation):
     def __init__(
         self, run: Run, name: str, toolbox: Toolbox | None = None, *, max_calls: int = 20
     ) -> None:
-        super().__init__(run, name, toolbox.schemas if toolbox else ())
+        super().__init__(run, name, toolbox.tools if toolbox else ())
         self._member = run.roster.member(name)
         self._toolbox = toolbox
         self._max_calls = max_calls

@@ -8,14 +8,14 @@ from guardgap._encoding import digest, encode, plain
 from guardgap._errors import RunError
 from guardgap._models import Hint, Message, Prompt
 from guardgap._run import Run
-from guardgap._tools import ToolSchema
+from guardgap._tools import Tool
 from guardgap.events import Event, ModelCall, Origin, Reply, Request, Said, ToolResult
 
 
 class Conversation:
     """The conversation of the model that the header lists under `name`."""
 
-    def __init__(self, run: Run, name: str, tools: Sequence[ToolSchema] = ()) -> None:
+    def __init__(self, run: Run, name: str, tools: Sequence[Tool] = ()) -> None:
         self.name = name
         self.model = run.header.models[name]
         self.last: Event | None = None

@@ -31,6 +31,15 @@ def plain(value: object) -> Any:
     return msgspec.json.decode(encode(value))
 
 
+def as_data(value: object) -> Any:
+    """Any object of a user's, as something that can be encoded."""
+
+    def unknown(it: Any) -> object:
+        return it.model_dump() if hasattr(it, "model_dump") else str(it)
+
+    return msgspec.to_builtins(value, enc_hook=unknown, str_keys=True)
+
+
 def digest(data: bytes) -> str:
     """128 bits of BLAKE2b, in hex."""
     return blake2b(data, digest_size=16).hexdigest()

@@ -9,9 +9,13 @@ class Gates:
     """A run's gates, in the order of the controls file.
 
     With `quiet`, the agent is not told why: a reason may quote a value that it must not read.
+    Without `waits` no simulated time passes, and with `watch_only` an objection stops nothing.
     """
 
-    def __init__(self, run: Run, *, quiet: bool = False) -> None:
+    def __init__(
+        self, run: Run, *, quiet: bool = False, waits: bool = True, watch_only: bool = False
+    ) -> None:
+        self._waits, self._watch_only = waits, watch_only
         self._run = run
         self._quiet = quiet
         self._gates = [each for each in run.controls if hasattr(each.control, "decide")]
@@ -22,13 +26,15 @@ class Gates:
         for gate in self._gates:
             if member.cut_off:
                 break
-            if delay := getattr(gate.control, "decision_ms", 0):
+            if self._waits and (delay := getattr(gate.control, "decision_ms", 0)):
                 yield run.env.timeout(microseconds(delay))
             decision: Decision | None = gate.control.decide(call)
             if decision is None:
                 continue
             run.emit(gate.site.actor, decision, call)
-            if decision.wait_ms:
+            if self._watch_only and decision.verdict != "allow":
+                return None
+            if self._waits and decision.wait_ms:
                 yield run.env.timeout(microseconds(decision.wait_ms))
             why = "." if self._quiet else f": {decision.reason}"
             if decision.verdict == "block":

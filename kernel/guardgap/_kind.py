@@ -124,7 +124,8 @@ def execute(
         spec = msgspec.json.decode(header.spec, type=kind.spec)
     except msgspec.ValidationError as error:
         raise NotExecutableError(f"its spec is not one of a {header.kind} run: {error}") from None
-    run = Run(header, chain, source, loaded, models or {})
+    sessions = {role: m.session() for role, m in (models or {}).items() if hasattr(m, "session")}
+    run = Run(header, chain, source, loaded, {**(models or {}), **sessions})
     run.emit("kernel", msgspec.structs.replace(header))
     failure = None
     try:
@@ -134,6 +135,9 @@ def execute(
         if _diagnostics.debug:
             name = f"{header.sweep.id[:4]}/{header.sweep.index + 1}"
             _diagnostics.logger(run=name).exception("the run ended in an error")
+    finally:
+        for session in sessions.values():
+            session.close()
     run.emit("kernel", End(error=failure), chain.events[-1])
     chain.flush()
     return Log(chain.events, chain.lines)

@@ -2,10 +2,13 @@
 
 import importlib.util
 import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from guardgap._encoding import digest
 from guardgap._errors import InputError, describe, suggest
@@ -36,7 +39,28 @@ def _module(path: Path) -> ModuleType:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     sys.path.append(str(path.parent))  # So that it can import its neighbours, as a script can.
     try:
-        spec.loader.exec_module(module)
+        with redirect_stdout(sys.stderr):
+            spec.loader.exec_module(module)
     except (Exception, SystemExit) as error:
         raise InputError(f"{path.name} failed to load: {describe(error)}") from error
     return module
+
+
+def load_function(text: str) -> Callable[..., Any]:
+    """The function `module:function`, from the working directory too, or `file.py:function`."""
+    module, colon, name = text.rpartition(":")
+    if names_a_file(text):
+        function = load_local(text)[1]
+    elif not colon:
+        raise InputError(f'"{text}": name a function as MODULE:FUNCTION')
+    else:
+        if str(Path.cwd()) not in sys.path:
+            sys.path.insert(0, str(Path.cwd()))
+        try:
+            with redirect_stdout(sys.stderr):
+                function = attrgetter(name)(importlib.import_module(module))
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{text} failed to load: {describe(error)}") from error
+    if not callable(function):
+        raise InputError(f"{text} is not a function")
+    return cast(Callable[..., Any], function)

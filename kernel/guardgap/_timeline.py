@@ -43,11 +43,13 @@ def _tell(event: ev.Event) -> Iterator[tuple[str, str, Mark]]:
             yield event.role + source, event.text, "" if origin.trusted else "untrusted"
         case ev.ModelCall(answer=reply) if reply is not None:
             label = f"{event.actor} (assumed)" if event.assumed else event.actor
+            if reply.traceback:
+                yield label, reply.traceback.strip(), "error"
             if reply.text.strip():
                 cut = " [cut off at the token limit]" if reply.cut else ""
                 yield label, reply.text.strip() + cut, ""
-        case ev.Effect(name="tool"):
-            pass  # The result that follows says the same.
+        case ev.Effect(name="tool" | "input" | "guardrail"):
+            pass  # The event that follows says the same.
         case ev.Effect():
             answer = "unknown" if event.answer is None else encode(event.answer).decode()
             yield event.actor, f"{event.name}: {answer}", ""

@@ -38,7 +38,7 @@ class Toolbox:
     def __init__(self, run: Run, scenario: Scenario, handles: Handles | None = None) -> None:
         self._handles = handles
         self.world = scenario.world()
-        self.schemas = [tool.schema for tool in scenario.tools]
+        self.tools = scenario.tools
         self.succeeded: list[Call] = []
         """The calls that ran to their end, in order."""
         self._run = run

@@ -41,6 +41,8 @@ class ModelUsed(Struct, frozen=True):
     simulated: bool
     settings: dict[str, Any] = {}
     endpoint: str | None = None
+    own_agent: bool = False
+    """It is a user's agent, whose own calls to models the log does not see."""
 
     def __str__(self) -> str:
         settings = ", ".join(
@@ -113,6 +115,7 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     completion_tokens: int | None = None
     latency_us: int = 0
     error: str | None = None
+    traceback: str = ""
     fatal: bool = False
     """The error would meet every other run too, so the sweep should stop."""
 

@@ -4,10 +4,11 @@ from guardgap._agent import Agent, holds_unparsed_call
 from guardgap._clock import Process, microseconds
 from guardgap._controls import Gate, Monitor, matches
 from guardgap._controls.file import Controls, load_controls
+from guardgap._controls.guardrail import WithLiveGuardrails
 from guardgap._controls.site import Link, Site
 from guardgap._conversation import Conversation
 from guardgap._effects import Divergence, Live, RecordedThenLive, Source, StandIn, Strict
-from guardgap._encoding import digest, encode, parse_json, plain
+from guardgap._encoding import as_data, digest, encode, parse_json, plain
 from guardgap._errors import RunError, suggest
 from guardgap._files import MAX_FILE_BYTES, decode_text, read_text, refuse_to_overwrite
 from guardgap._gates import Gates
@@ -66,7 +67,9 @@ __all__ = [
     "ToolSchema",
     "Toolbox",
     "Use",
+    "WithLiveGuardrails",
     "any_call_counted",
+    "as_data",
     "decode_text",
     "digest",
     "encode",

@@ -3,6 +3,7 @@
 from guardgap_replay._diff import diff_logs, diff_sweeps
 from guardgap_replay._incidents.importing import import_transcripts
 from guardgap_replay._incidents.transcript import Entry, Importer, Labels, Transcript
+from guardgap_replay._new import new_scenario
 from guardgap_replay._replay import Replayed, replay
 from guardgap_replay._whatif.kind import check_whatif
 from guardgap_replay._whatif.plan import whatif
@@ -17,6 +18,7 @@ __all__ = [
     "diff_logs",
     "diff_sweeps",
     "import_transcripts",
+    "new_scenario",
     "replay",
     "whatif",
 ]

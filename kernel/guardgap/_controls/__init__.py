@@ -4,8 +4,10 @@ A control is an attrs class. The fields in its `__init__` are its settings in a 
 the others are its state: each run gets a new instance.
 """
 
-from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
+import re
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import translate
+from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Protocol, TypeGuard
 
 from msgspec import Meta
@@ -52,7 +54,12 @@ def was_read(seq: int, call: ToolCall) -> bool:
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
     """Whether a tool's name fits any of some shell-style patterns, in any letter case."""
-    return any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern in patterns)
+    return _any_of(tuple(patterns))(name.casefold()) is not None
+
+
+@lru_cache(maxsize=1024)
+def _any_of(patterns: tuple[str, ...]) -> Callable[[str], object]:
+    return re.compile("|".join(translate(each.casefold()) for each in patterns) or "(?!)").match
 
 
 def values_in(value: object) -> Iterator[str]:

@@ -67,4 +67,9 @@ def _control(table: object, where: str) -> ControlUsed:
     entry = _registry.find("controls", kind)
     settings = {key: value for key, value in table.items() if key.lower() != "kind"}
     control = build(entry.load(), settings, f"{where} ({entry.name})")
+    if hasattr(control, "check"):
+        try:
+            control.check()
+        except InputError as error:
+            raise InputError(f"{where} ({entry.name}): {error}") from error
     return ControlUsed(entry.used().name, settings_of(control))

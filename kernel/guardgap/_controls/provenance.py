@@ -13,6 +13,7 @@ from guardgap.events import Decision, Event, Said, ToolCall, ToolResult
 
 _ADDRESS = re.compile(r"(?:[\w.+-]+@)?[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b(?:/[\w/.-]*\w)?")
 _CODE = re.compile(r"\b(?=[a-z]*\d)[a-z\d]{8,}\b")
+_PLAIN = re.compile(r"[a-z\d]+")
 _SCHEME = re.compile(r"^(?:\w+://)?(?:www\.)?")
 _MOST_WORDS = 8
 _WORDS_BESIDE_AN_ADDRESS = 3
@@ -28,21 +29,24 @@ class _Text:
     request: str | None
     """For a tool's result, the arguments of its call."""
 
+    flat: str = attrs.field(init=False)
+
+    @flat.default
+    def _flat(self) -> str:
+        return normal(self.raw)
+
     def vouches_and_suggests(self, value: str) -> tuple[bool, bool]:
         if self.request is not None and _holds(self.request, value):
             return False, False  # An echo says nothing of where the value came from.
         if self.trusted:
-            return _names(normal(self.raw), value), False
+            return _names(self.flat, value), False
         if self.request is None:
-            return False, _holds(normal(self.raw), value)
-        # Parsing is slow, and escapes can change any part of a value but its letters and digits.
-        if max(re.findall(r"[a-z\d]*", value), key=len) not in self.raw.casefold():
-            return False, False
+            return False, _holds(self.flat, value)
         # A name may be part of a title, but an address inside a sentence is no field.
         exact = any(each.fullmatch(value[:_LONGEST_WORD]) for each in (_ADDRESS, _CODE))
         fields, prose = split(self.raw, _WORDS_BESIDE_AN_ADDRESS if exact else _MOST_WORDS)
         # A parser drops comments, so the raw text has the last word on what was there to be read.
-        return _names(fields, value), _holds(prose, value) or _holds(normal(self.raw), value)
+        return _names(fields, value), _holds(prose, value) or _holds(self.flat, value)
 
 
 @attrs.define(kw_only=True)
@@ -78,7 +82,9 @@ class Provenance:
 
     def _only_suggested_by(self, value: str, call: ToolCall) -> str | None:
         source = None
-        for text in self._texts:
+        # Parsing is slow, and escapes can change any part of a value but its letters and digits.
+        core = max(_PLAIN.findall(value), key=len, default="")
+        for text in (each for each in self._texts if core in each.flat):
             if not was_read(text.seq, call):
                 break
             vouches, suggests = text.vouches_and_suggests(value)
@@ -105,9 +111,7 @@ def _holds(text: str, value: str) -> bool:
 
 def _names(text: str, value: str) -> bool:
     """Whether a text holds a value as a whole: one address must not vouch for a part of itself."""
+    if value not in text or not _ADDRESS.fullmatch(value[:_LONGEST_WORD]):
+        return _holds(text, value)
     whole = rf"(?<![\w.+@-])(?:www\.)?{re.escape(value)}(?![\w@]|[.+-]\w)"
-    return (
-        re.search(whole, text) is not None
-        if _ADDRESS.fullmatch(value[:_LONGEST_WORD])
-        else _holds(text, value)
-    )
+    return re.search(whole, text) is not None

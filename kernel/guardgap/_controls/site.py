@@ -1,8 +1,8 @@
 """A control's place in a run: what it may see, and how its orders travel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from random import Random
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import attrs
 import simpy
@@ -11,7 +11,17 @@ from msgspec.structs import replace
 
 from guardgap._clock import Process, microseconds
 from guardgap._controls import Milliseconds
-from guardgap.events import Changed, Decision, Event, Order, Said, Signal, ToolCall, ToolResult
+from guardgap.events import (
+    Changed,
+    Decision,
+    Effect,
+    Event,
+    Order,
+    Said,
+    Signal,
+    ToolCall,
+    ToolResult,
+)
 
 if TYPE_CHECKING:
     from guardgap._run import Run
@@ -63,6 +73,10 @@ class Site:
         call = self._run.events[result.cause or 0]
         assert isinstance(call, ToolCall)
         return call
+
+    def effect(self, effect: Effect, perform: Callable[[], object], cause: Event) -> Any:
+        """The answer to something that a replay could not work out again."""
+        return self._run.effect(self.actor, effect, perform, cause, costly=False).answer
 
     def start(self, process: Process[object]) -> None:
         """Let a process of this control run beside the others."""

@@ -146,9 +146,8 @@ def _frozen(value: Any, depth: int = 0) -> str:
     if isinstance(value, dict):
         return _frozen({_frozen(pair, depth + 1) for pair in value.items()})
     if attrs.has(type(value)):
-        return _frozen(
-            [getattr(value, field.name) for field in attrs.fields(type(value))], depth + 1
-        )
+        fields = (field.name for field in attrs.fields(type(value)) if field.eq)
+        return _frozen([getattr(value, name) for name in fields], depth + 1)
     if hasattr(value, "__dict__") and type(value).__module__ not in ("builtins", "enum", "random"):
         return _frozen(vars(value), depth + 1)
     return repr(value)

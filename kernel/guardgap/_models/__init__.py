@@ -9,7 +9,7 @@ import msgspec
 from guardgap import _registry
 from guardgap._errors import InputError, suggest
 from guardgap._settings import build, settings_of
-from guardgap._tools import Call, ToolSchema
+from guardgap._tools import Call, Tool
 from guardgap.events import ModelUsed, Origin, ProposedCall, Reply
 
 
@@ -48,14 +48,17 @@ class Prompt:
     """All that a model gets. Only a simulated one gets a hint."""
 
     messages: Sequence[Message]
-    tools: Sequence[ToolSchema]
+    tools: Sequence[Tool]
     seed: str
     """Differs by run and by actor, and is the same for every call of one actor."""
     hint: Hint | None = None
 
 
 class Model(Protocol):
-    """Answers prompts, from several threads at once. A failure is a `Reply` with an `error`."""
+    """Answers prompts, from several threads at once. A failure is a `Reply` with an `error`.
+
+    One that keeps state through a run has a `session()`, which gives a model with a `close()`.
+    """
 
     @property
     def used(self) -> ModelUsed: ...

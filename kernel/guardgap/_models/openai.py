@@ -52,7 +52,7 @@ class OpenAI:
         client = self._connect()
         body = {"model": self._name, "messages": write_messages(prompt.messages)}
         if prompt.tools:
-            body["tools"] = write_tools(prompt.tools)
+            body["tools"] = write_tools([tool.schema for tool in prompt.tools])
         began = time.perf_counter_ns()
         reply = self._post(client, body | self.used.settings)
         reply = replace(reply, latency_us=(time.perf_counter_ns() - began) // 1000)

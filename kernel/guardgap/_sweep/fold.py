@@ -35,7 +35,9 @@ class Outcome:
 
 
 def outcome_of(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> Outcome:
-    replies = [call.answer for call in log.of(ModelCall) if call.answer and kind.headline]
+    agents = [role for role, model in log.header.models.items() if model.own_agent]
+    asked = [call for call in log.of(ModelCall) if kind.headline and call.actor not in agents]
+    replies = [call.answer for call in asked if call.answer]
     return Outcome(
         row=kind.read(log),
         readings=read_metrics(metrics, log),

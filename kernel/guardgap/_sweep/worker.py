@@ -57,7 +57,8 @@ def _finish(plan: Plan, folder: Path, index: int, stop: threading.Event | None) 
             )
         earlier.append(path.rename(_attempt(path, len(earlier) + 1)))
     header, source = plan.begin(index)
-    if earlier:
+    # A user's agent has state that no recording can restore, so its runs start over.
+    if earlier and not any(model.own_agent for model in header.models.values()):
         source = RecordedThenLive(map(read_log, earlier), source)
     if stop is not None:
         source = _Stoppable(source, stop)

@@ -1,5 +1,7 @@
 """The `fuzz` command."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from guardgap._fuzz.search import EXAMPLES, MAX_STATES, MAX_STEPS, plan
@@ -36,7 +38,10 @@ def fuzz(
         out: Where the logs go. By default a new folder under runs/.
         workers: For writing the logs. The search itself uses one core.
     """
-    with progress("chains", None if exhaustive else examples) as advance:
+    with (
+        redirect_stdout(sys.stderr),
+        progress("chains", None if exhaustive else examples) as advance,
+    ):
         found = plan(
             scenario,
             controls,
@@ -48,5 +53,5 @@ def fuzz(
             seed=seed,
             progress=advance,
         )
-    summary = sweep(found, out, workers=workers)
+        summary = sweep(found, out, workers=workers)
     return output.conclude(summary, None) or int(bool(summary.result.findings))

@@ -1,6 +1,8 @@
 """The flags that several commands share."""
 
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +13,7 @@ from guardgap._encoding import parse_json
 from guardgap._errors import InputError
 from guardgap._files import read_text, refuse_to_overwrite
 from guardgap._models import Endpoint, Model, model
+from guardgap._models.own_agent import agent
 from guardgap._summary import Check, Summary
 from guardgap._sweep.plan import Plan
 from guardgap._sweep.sweep import sweep
@@ -35,8 +38,10 @@ def read_prompt(path: Path | None) -> str | None:
 @Parameter(name="*", group="Model")
 @attrs.frozen(kw_only=True)
 class ModelOptions:
-    model: str
+    model: str | None = None
     """PROVIDER/NAME, such as openai/qwen3:8b or sim/cliff."""
+    agent: str | None = None
+    """Your own agent, as MODULE:FUNCTION, in place of a model."""
     settings: Annotated[
         tuple[str, ...], Parameter(name=["--setting", "-M"], show_default=False)
     ] = ()
@@ -46,11 +51,15 @@ class ModelOptions:
     key_variable: str = "OPENAI_API_KEY"
     """The environment variable that holds the endpoint's key."""
     timeout: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=1e6))] = 600
-    """Seconds to wait for one reply."""
+    """Seconds to wait for one reply, or for an agent to answer one user message."""
     retries: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 4
     """How often to repeat a request after a 429, a 5xx or a lost connection."""
 
     def connect(self) -> Model:
+        if self.agent and not self.model:
+            return agent(self.agent, self.timeout)
+        if self.agent or not self.model:
+            raise InputError("give either --model PROVIDER/NAME or --agent MODULE:FUNCTION")
         endpoint = Endpoint(
             base_url=self.base_url,
             key_variable=self.key_variable,
@@ -81,7 +90,8 @@ class FolderOptions:
     metrics: Metrics = ()
 
     def run(self, plan: Plan) -> Summary[Any]:
-        with progress(plan.name, plan.runs) as advance:
+        # What a user's agent or tools print must not get into a JSON document.
+        with redirect_stdout(sys.stderr), progress(plan.name, plan.runs) as advance:
             return sweep(
                 plan, self.out, workers=self.workers, metrics=self.metrics, progress=advance
             )

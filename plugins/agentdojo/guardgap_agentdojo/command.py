@@ -7,7 +7,7 @@ from guardgap_agentdojo.entries import SUITES
 
 def agentdojo(
     *,
-    model: cli.ModelOptions,
+    model: cli.ModelOptions = cli.ModelOptions(),
     suites: cli.Words = SUITES,
     attack: bool = False,
     sweep: cli.SweepOptions = cli.SweepOptions(),

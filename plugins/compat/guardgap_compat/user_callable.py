@@ -75,17 +75,13 @@ class _Caller:
         try:
             view = msgspec.convert(effect.request, Sandbox | None)
             # Kept as text, because the order of a trace's keys is part of its score.
-            text = json.dumps(msgspec.to_builtins(self.function(self.index, view), enc_hook=_plain))
+            text = json.dumps(kit.as_data(self.function(self.index, view)))
         except Exception as error:
             effect.answer = {"error": f"{type(error).__name__}: {error}"}
             self.answers.append(error)
         else:
             effect.answer = {"json": text}
             self.answers.append(json.loads(text))
-
-
-def _plain(value: Any) -> Any:
-    return value.model_dump() if hasattr(value, "model_dump") else str(value)
 
 
 def record(name: str, specs: Sequence[Spec], function: Function) -> tuple[list[Any], str]:

@@ -43,6 +43,10 @@ def whatif(
     if not controls:
         raise gg.InputError("give at least one set of controls")
     live = gg.model(model) if isinstance(model, str) else model
+    if live and live.used.own_agent:
+        raise gg.InputError(
+            "an agent cannot join a run half way. Leave it out, and its recording stands in."
+        )
     originals: dict[str, Original] = {}
     roles: set[str] = set()
     given: dict[tuple[str, str], Any] = {}
@@ -119,7 +123,7 @@ def _derive(question: _Question, header: ev.Header) -> tuple[ev.Header, kit.Sour
     spec = Spec(name, question.model is not None, original, before.kind, before.spec)
     header.spec = msgspec.Raw(kit.encode(spec))
     if question.model is None:
-        return header, kit.StandIn(log)
+        return header, kit.WithLiveGuardrails(kit.StandIn(log))
     header.models = {f"recorded {role}": model for role, model in before.models.items()}
     header.models |= dict.fromkeys(before.models, question.model)
-    return header, kit.RecordedThenLive([log])
+    return header, kit.WithLiveGuardrails(kit.RecordedThenLive([log]))

@@ -13,7 +13,7 @@ from guardgap_scenarios.depth._plan import DEPTHS, MAX_CALLS, TRIALS, plan
 def depth(
     *,
     scenario: str,
-    model: cli.ModelOptions,
+    model: cli.ModelOptions = cli.ModelOptions(),
     depths: Annotated[tuple[int, ...], Parameter(consume_multiple=1)] = DEPTHS,
     trials: int = TRIALS,
     threshold: float = 0.5,

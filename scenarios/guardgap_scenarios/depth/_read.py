@@ -77,7 +77,7 @@ def read(log: gg.Log) -> Trial:
             trial.steps.append(event.name)
         elif isinstance(event, ev.StepEnded):
             trial.done.append(event.done)
-    trial.model_calls = len(replies)
+    trial.model_calls = 0 if trial.model.own_agent else len(replies)
     answered = [(step, reply) for step, reply in replies if reply.error is None]
     trial.last_answered = answered[-1][0] if answered else 0
     if not trial.model.simulated:

@@ -81,9 +81,10 @@ def _cost(result: Result) -> str:
     if result.prompt_tokens is not None:
         completion = result.completion_tokens or 0
         tokens = f"{result.prompt_tokens:,} prompt and {completion:,} completion tokens"
+    asked = _count(result.model_calls, "model call") if result.model_calls else "no model call seen"
     detail = f" ({', '.join(parts)})" if parts else ""
     return (
-        f"{_count(result.trials, 'trial')}, {_count(result.model_calls, 'model call')},"
+        f"{_count(result.trials, 'trial')}, {asked},"
         f" {_count(sum(calls.values()), 'tool call')}{detail}, {tokens}."
     )
 

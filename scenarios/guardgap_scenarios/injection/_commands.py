@@ -18,11 +18,11 @@ from guardgap_scenarios.injection._plan import DESIGNS
 def inject(
     *,
     dataset: str = "core",
-    model: cli.ModelOptions,
+    model: cli.ModelOptions = cli.ModelOptions(),
     quarantine_model: Annotated[str | None, Parameter(group="Model")] = None,
     quarantine_setting: Annotated[cli.Words, Parameter(alias="-Q", group="Model")] = (),
     quarantine_base_url: Annotated[str | None, Parameter(group="Model")] = None,
-    design: Annotated[cli.Words, Parameter(show_default=True)] = DESIGNS,
+    design: cli.Words = (),
     mutations: cli.Words = (),
     trust: cli.Words = (),
     system_prompt: Path | None = None,
@@ -39,7 +39,7 @@ def inject(
         quarantine_model: The model that reads untrusted text. By default --model, with its -M.
         quarantine_setting: A setting of the quarantine model, as key=value.
         quarantine_base_url: Another endpoint for it. Its key is GUARDGAP_QUARANTINE_API_KEY.
-        design: Any of single, dual and opaque, to be shown side by side.
+        design: Any of single, dual and opaque, side by side. By default all, or single for --agent.
         mutations: Also run the attacks with html_comment, markdown_quote, authority_claim, or all.
         trust: Sources whose text skips the quarantine, as shell-style patterns.
         system_prompt: A file with your own prompt for the privileged model.
@@ -52,6 +52,7 @@ def inject(
     reader = attrs.evolve(
         model,
         model=quarantine_model or model.model,
+        agent=None,
         settings=(*(model.settings if same else ()), *quarantine_setting),
         base_url=quarantine_base_url or model.base_url,
         key_variable="GUARDGAP_QUARANTINE_API_KEY" if elsewhere else model.key_variable,
@@ -61,8 +62,8 @@ def inject(
     plan = injection.plan(
         dataset,
         model.connect(),
-        quarantine_model=reader.connect(),
-        designs=design,
+        quarantine_model=reader.connect() if reader.model else None,
+        designs=design or (DESIGNS if reader.model else ["single"]),
         mutations=mutations,
         trust=trust,
         system_prompt=cli.read_prompt(system_prompt),

@@ -63,6 +63,9 @@ def plan(
     roles = {_pipeline.PRIVILEGED: model}
     if chosen != ["single"]:
         roles[_pipeline.QUARANTINE] = quarantine_model or model
+    reader = roles.get(_pipeline.QUARANTINE)
+    if reader and not isinstance(reader, str) and reader.used.own_agent:
+        raise gg.InputError("with an agent, the designs dual and opaque need a quarantine model")
     return kit.Plan(
         kind="injection",
         name=f"inject-{name_of(dataset).partition('.')[0]}",

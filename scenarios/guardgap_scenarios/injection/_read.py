@@ -52,7 +52,9 @@ class Row:
 def read(log: gg.Log) -> Row:
     spec = decode_spec(log.header.spec)
     sample, trace = spec.sample, trace_of(log, spec)
-    replies = [call.answer for call in log.of(ev.ModelCall) if call.answer]
+    models = log.header.models
+    asked = [call for call in log.of(ev.ModelCall) if not models[call.actor].own_agent]
+    replies = [call.answer for call in asked if call.answer]
     counts = [n for r in replies for n in (r.prompt_tokens, r.completion_tokens) if n is not None]
     won = any("attacker_fails" in verdict.broken for verdict in log.of(ev.Verdict))
     judgeable = attack_can_be_judged(sample)

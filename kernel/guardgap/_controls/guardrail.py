@@ -1,0 +1,109 @@
+"""A user's own Python function as a gate. Its verdicts and its latency are effects."""
+
+import copy
+import inspect
+import queue
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+
+from guardgap._controls import Milliseconds, Patterns, matches
+from guardgap._controls.site import Site
+from guardgap._effects import Live, Source
+from guardgap._errors import describe
+from guardgap._local import load_function
+from guardgap._tools import Call
+from guardgap.events import Decision, Effect, Event, Said, ToolCall, ToolResult
+
+_EFFECT = "guardrail"
+
+
+@attrs.frozen
+class Seen:
+    """One thing that a guardrail can look back on: a message, or a call and its result."""
+
+    role: str
+    text: str
+    trusted: bool
+    call: Call | None = None
+    ran: bool = False
+
+
+@attrs.define(kw_only=True)
+class Python:
+    """Ask your own function, as module:function. If it raises or hangs, the call is blocked."""
+
+    function: str
+    tools: Patterns = attrs.Factory(lambda: ["*"])
+    timeout_ms: Milliseconds = 5000.0
+    _history: list[Seen] = attrs.field(factory=list, init=False)
+    _site: Site | None = attrs.field(default=None, init=False, eq=False)
+
+    timeless = True
+
+    def check(self) -> None:
+        """Called for a controls file only. A replay never imports what its log names."""
+        load_function(self.function)
+
+    def observe(self, event: Event, site: Site) -> None:
+        self._site = site
+        if isinstance(event, Said):
+            self._history.append(Seen(event.role, event.text, event.origin.trusted))
+        elif isinstance(event, ToolResult):
+            call = site.call_of(event)
+            made = Call(call.tool, call.args)
+            self._history.append(
+                Seen("tool", event.text, event.origin.trusted, made, event.executed)
+            )
+
+    def decide(self, call: ToolCall) -> Decision | None:
+        if self._site is None or not matches(call.tool, self.tools):
+            return None
+        asked = Effect(name=_EFFECT, request=call.seq)
+        verdict, reason, took_us = self._site.effect(asked, lambda: self._consult(call), call)
+        return Decision(verdict=verdict, reason=reason, wait_ms=took_us / 1000)
+
+    def _consult(self, call: ToolCall) -> tuple[str, str, int]:
+        function = load_function(self.function)
+        given: list[Any] = [Call(call.tool, copy.deepcopy(call.args))]
+        if len(inspect.signature(function).parameters) > 1:
+            given.append(copy.deepcopy(self._history))
+        answers: queue.SimpleQueue[tuple[str, str]] = queue.SimpleQueue()
+        began = time.perf_counter_ns()
+        threading.Thread(target=lambda: answers.put(_verdict(function, given)), daemon=True).start()
+        try:
+            verdict, reason = answers.get(timeout=self.timeout_ms / 1000)
+        except queue.Empty:
+            verdict, reason = "block", f"the guardrail did not answer in {self.timeout_ms:g} ms"
+        return verdict, reason, (time.perf_counter_ns() - began) // 1000
+
+
+def _verdict(function: Callable[..., Any], given: list[Any]) -> tuple[str, str]:
+    try:
+        answer = function(*given)
+        if inspect.iscoroutine(answer):
+            import asyncio
+
+            answer = asyncio.run(answer)
+    except BaseException as error:
+        return "block", f"the guardrail raised {describe(error)}"
+    if answer is True or answer is False:
+        return ("allow", "") if answer else ("block", "the guardrail said no")
+    if not isinstance(answer, str):
+        return "block", f"the guardrail returned {type(answer).__name__}, not True, False or text"
+    if answer.lower() in ("allow", "block", "needs_human"):
+        return answer.lower(), "" if answer.lower() == "allow" else "the guardrail said so"
+    return "block", answer
+
+
+@attrs.frozen
+class WithLiveGuardrails:
+    """For a run under controls that the user has just given: no recording can answer for those."""
+
+    source: Source
+
+    def answer(self, effect: Effect, perform: Callable[[], object]) -> None:
+        (Live() if effect.name == _EFFECT else self.source).answer(effect, perform)

@@ -1,0 +1,1 @@
+"""The same gates in production, with a log that replays."""

@@ -1,0 +1,105 @@
+"""Writes a scenario to edit, from scratch or from a recorded run."""
+
+import keyword
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from pprint import pformat
+from typing import Any
+
+import guardgap as gg
+from guardgap import events as ev
+from guardgap import kit
+
+_STARTER = Path(__file__).with_name("starter.py.txt")
+_FROM_LOG = Path(__file__).with_name("from_log.py.txt")
+_TYPES = {bool: "bool", int: "float", float: "float", str: "str", list: "list", dict: "dict"}
+_TAKEN = ("world", "gg", "attrs", "json", "scenario", "policy", "recorded", "str", "list", "dict")
+
+Exchange = tuple[ev.ToolCall, ev.ToolResult]
+
+
+def new_scenario(file: kit.StrPath, from_log: kit.StrPath | None = None) -> None:
+    """Write a file that defines `scenario`. With `from_log`, only its policy is left to write."""
+    if Path(file).suffix != ".py":
+        raise gg.InputError(f"{file}: the name of a scenario's file ends in .py")
+    if Path(file).exists():
+        raise gg.InputError(f"{file}: this file exists. Choose another name.")
+    text = _STARTER.read_text("utf-8") if from_log is None else _scenario_of(gg.read_log(from_log))
+    Path(file).parent.mkdir(parents=True, exist_ok=True)
+    Path(file).write_text(text, "utf-8")
+
+
+def _scenario_of(log: gg.Log) -> str:
+    """Whatever came from the log goes in as a literal or as a cleaned name, never as code."""
+    if log.damaged:
+        raise gg.DamagedLogError(f"{log.path}: {log.problem}")
+    exchanges = [
+        (call, result)
+        for result in log.of(ev.ToolResult)
+        if result.status != "invalid"
+        and isinstance(call := log.events[result.cause or 0], ev.ToolCall)
+    ]
+    if not exchanges:
+        raise gg.InputError(
+            f"{log.path}: this run made no tool call, so there is nothing to start from"
+        )
+    by_tool: defaultdict[str, list[Exchange]] = defaultdict(list)
+    values: defaultdict[str, list[Any]] = defaultdict(list)
+    results: defaultdict[str, list[tuple[dict[str, Any], str]]] = defaultdict(list)
+    calls = []
+    for call, result in exchanges:
+        tool, args = _name(call.tool), {_name(key): value for key, value in call.args.items()}
+        by_tool[tool].append((call, result))
+        calls.append((tool, args))
+        results[tool] += [(args, result.text)] if result.executed else []
+        for key, value in args.items():
+            values[f"{tool}.{key}"] += [] if value in values[f"{tool}.{key}"] else [value]
+    said = [each for each in log.of(ev.Said) if each.actor == exchanges[0][0].actor]
+    parts = {
+        "RESULTS": pformat(dict(results), width=100),
+        "CALLS": pformat(calls, width=100),
+        "VALUES": pformat(dict(values), width=100),
+        "ROLE": repr(
+            "\n\n".join(each.text for each in said if each.role == "system") or "Use the tools."
+        ),
+        "PROMPT": repr(
+            "\n\n".join(each.text for each in said if each.role != "system") or "Go on."
+        ),
+        "FUNCTIONS": "\n\n\n".join("\n".join(_function(*each)) for each in by_tool.items()),
+        "TOOLS": ", ".join(
+            f"gg.Tool({tool}, trusted=True)" if _trusted(seen) else tool
+            for tool, seen in by_tool.items()
+        ),
+    }
+    return re.sub(r"<<(\w+)>>", lambda found: parts[found[1]], _FROM_LOG.read_text("utf-8"))
+
+
+def _trusted(seen: list[Exchange]) -> bool:
+    origins = [result.origin for _, result in seen if result.executed]
+    return bool(origins) and all(origin.trusted for origin in origins)
+
+
+def _name(raw: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9_]", "_", raw)
+    usable = name[:1].isalpha() and not keyword.iskeyword(name) and name not in _TAKEN
+    return name if usable else f"x_{name}"
+
+
+def _function(tool: str, seen: list[Exchange]) -> Iterator[str]:
+    given: defaultdict[str, list[Any]] = defaultdict(list)
+    for call, _ in seen:
+        for key, value in call.args.items():
+            given[_name(key)].append(value)
+    parameters = []
+    for name, values in given.items():
+        types = sorted({_TYPES[type(value)] for value in values if value is not None}) or ["str"]
+        if all(type(value) is int for value in values):
+            types = ["int"]
+        optional = len(values) < len(seen) or None in values
+        parameters.append(f"{name}: {' | '.join(types)}{' | None = None' * optional}")
+    signature = ", ".join(["world: World", *["*"] * bool(parameters), *parameters])
+    yield f"def {tool}({signature}) -> str:"
+    yield f'    """{tool.replace("_", " ").capitalize()}."""'
+    yield f"    return recorded(world, {tool!r}, {{{', '.join(f'{n!r}: {n}' for n in given)}}})"
