@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-integration
+.PHONY: bench demo test test-integration
 
 demo: .venv/.installed
 	$(BIN)/guardgap demo
@@ -15,6 +15,16 @@ test: .venv/.installed-dev
 
 test-integration: .venv/.installed-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile tests/integration
+
+bench: .venv/.installed-dev .venv-inspect/.installed
+	$(BIN)/python tests/benchmarks/speed.py .venv-inspect/bin
+	$(BIN)/python tests/benchmarks/guard_overhead.py
+	$(BIN)/python tests/benchmarks/planted_gaps.py
+
+.venv-inspect/.installed:
+	$(PYTHON) -m venv .venv-inspect
+	.venv-inspect/bin/python -m pip install -q inspect-ai
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
+import msgspec
+
 from guardgap._clock import Process
 from guardgap._encoding import digest, encode, plain
 from guardgap._errors import RunError
@@ -71,7 +73,8 @@ class Conversation:
     def _perform(self, prompt: Prompt) -> Reply:
         """Ask the model. Whatever goes wrong is part of the answer, so that the run replays."""
         try:
-            return self._run.model(self.name).reply(prompt)
+            reply = self._run.model(self.name).reply(prompt)
+            return reply if self.model.simulated else msgspec.convert(plain(reply), Reply)
         except Exception as error:
             return Reply(error=f"{self.model.name} raised {type(error).__name__}: {error}")
 

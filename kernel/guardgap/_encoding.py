@@ -7,15 +7,30 @@ lists.
 
 import json
 import re
+from collections.abc import Mapping
+from enum import Enum
 from hashlib import blake2b
 from typing import Any
 
 import msgspec
 
 MAX_NESTING = 100
+_DEEPEST_OBJECT = 20
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_encode = msgspec.json.Encoder(order="deterministic").encode
+_decode_leniently = json.JSONDecoder(strict=False).decode
+
+
+def _as_base_type(value: object) -> object:
+    """Frameworks hand back subclasses of text and of numbers, which msgspec does not take."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    raise TypeError(f"a {type(value).__name__} cannot be written to a log")
+
+
+_encode = msgspec.json.Encoder(order="deterministic", enc_hook=_as_base_type).encode
 
 
 def encode(value: object) -> bytes:
@@ -23,7 +38,9 @@ def encode(value: object) -> bytes:
     try:
         return _encode(value)
     except ValueError:
-        return _encode(_scrub(msgspec.to_builtins(value, order="deterministic")))
+        return _encode(
+            _scrub(msgspec.to_builtins(value, order="deterministic", enc_hook=_as_base_type))
+        )
 
 
 def plain(value: object) -> Any:
@@ -31,13 +48,28 @@ def plain(value: object) -> Any:
     return msgspec.json.decode(encode(value))
 
 
-def as_data(value: object) -> Any:
-    """Any object of a user's, as something that can be encoded."""
-
-    def unknown(it: Any) -> object:
-        return it.model_dump() if hasattr(it, "model_dump") else str(it)
-
-    return msgspec.to_builtins(value, enc_hook=unknown, str_keys=True)
+def as_data(value: Any, depth: int = 0) -> Any:
+    """Any object of a user's as data, with all the text in it readable. It never fails."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if depth > _DEEPEST_OBJECT:
+        return "..."
+    if isinstance(value, Enum):
+        return as_data(value.value, depth + 1)
+    if isinstance(value, str | int | float):
+        return _as_base_type(value)
+    if isinstance(value, bytes | bytearray):
+        return value.decode("utf-8", "replace")
+    if isinstance(value, Mapping):
+        return {str(key): as_data(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [as_data(item, depth + 1) for item in value]
+    if isinstance(value, msgspec.Struct):
+        return as_data(msgspec.structs.asdict(value), depth + 1)
+    names = getattr(value, "__dict__", None) or getattr(value, "__slots__", ())
+    has_own_text = type(value).__str__ is not object.__str__ and not hasattr(value, "model_dump")
+    fields = {name: getattr(value, name, None) for name in names if not name.startswith("_")}
+    return str(value) if has_own_text or not fields else as_data(fields, depth + 1)
 
 
 def digest(data: bytes) -> str:
@@ -51,7 +83,9 @@ def parse_json(text: str | bytes) -> Any:
     Raises ValueError when it is not JSON, or is nested more than MAX_NESTING deep.
     """
     try:
-        return _scrub(json.loads(text, strict=False))
+        return _scrub(
+            _decode_leniently(text if isinstance(text, str) else text.decode("utf-8-sig"))
+        )
     except RecursionError:
         raise _too_deep() from None
 

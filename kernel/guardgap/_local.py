@@ -13,6 +13,8 @@ from typing import Any, cast
 from guardgap._encoding import digest
 from guardgap._errors import InputError, describe, suggest
 
+PREFIX = "_guardgap_file_"
+
 
 def names_a_file(text: str) -> bool:
     return text.endswith(".py") or text.rpartition(":")[0].endswith(".py")
@@ -34,7 +36,7 @@ def load_local(text: str) -> tuple[str, Any]:
 
 @cache
 def _module(path: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(f"_guardgap_{digest(bytes(path))[:8]}", path)
+    spec = importlib.util.spec_from_file_location(f"{PREFIX}{digest(bytes(path))[:8]}", path)
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     sys.path.append(str(path.parent))  # So that it can import its neighbours, as a script can.

@@ -71,7 +71,7 @@ class Run:
     def emit(self, actor: str, event: E, cause: Event | None = None) -> E:
         """Append an event to the log, and return it with its place filled in."""
         event.seq = len(self._chain.events)
-        event.t = self.now
+        event.t = int(self.env.now)
         event.actor = actor
         event.cause = None if cause is None else cause.seq
         self._chain.append(event)

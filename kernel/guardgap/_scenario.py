@@ -76,6 +76,13 @@ class Scenario:
     rules: dict[str, str] = attrs.field(init=False)
     """Each policy's name and rule."""
 
+    _named: dict[int, Step] = attrs.field(init=False, repr=False)
+
+    @_named.default
+    def _name_fixed_steps(self) -> dict[int, Step]:
+        fixed = ((n, step) for n, step in enumerate(self.steps) if isinstance(step, Step))
+        return {n: attrs.evolve(step, name=f"step_{n + 1}") for n, step in fixed}
+
     @rules.default
     def _rules(self) -> dict[str, str]:
         policies: list[Callable[..., bool]] = [*self.policies, *self.word_policies]
@@ -102,4 +109,6 @@ class Scenario:
         step = maker if isinstance(maker, Step) else maker(random, number)
         if step.name:
             return step
+        if step is maker:
+            return self._named[index]
         return attrs.evolve(step, name=getattr(maker, "__name__", f"step_{index + 1}"))

@@ -1,13 +1,15 @@
 """The way from an agent to the world: check the call, ask the gates, run the tool, judge it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
+import msgspec
 import simpy
 
 from guardgap._clock import Process, microseconds
-from guardgap._encoding import encode, parse_json, plain
+from guardgap._encoding import MAX_NESTING, encode, parse_json, plain
 from guardgap._errors import RunError, ToolError, describe
 from guardgap._gates import Gates
 from guardgap._handles import Handles
@@ -16,9 +18,15 @@ from guardgap._scenario import Scenario
 from guardgap._tools import Call, Tool
 from guardgap.events import Effect, Event, Origin, Status, ToolCall, ToolResult, Verdict
 
+_TOO_SHORT_TO_NEST = 2 * MAX_NESTING
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+
 
 def parse_arguments(text: str) -> dict[str, Any]:
     """A call's arguments as a model wrote them. Raises ValueError unless they are an object."""
+    if len(text) < _TOO_SHORT_TO_NEST:
+        with suppress(ValueError):
+            return _decode_object(text)
     try:
         args = parse_json(text) if text.strip() else None
     except ValueError:

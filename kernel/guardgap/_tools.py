@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, get_type_hints
 
 import attrs
@@ -64,6 +65,11 @@ class Tool:
         _, definitions = msgspec.json.schema_components([self.arguments])
         parameters = _inline(definitions[self.name], definitions, (self.name,))
         return ToolSchema(self.name, inspect.getdoc(self.function) or "", parameters)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The struct of its arguments is made again, since it cannot be pickled."""
+        options = {name: getattr(self, name) for name in ("trusted", "recorded", "duration_ms")}
+        return partial(Tool, **options), (self.function,)
 
     @property
     def name(self) -> str:

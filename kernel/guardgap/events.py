@@ -191,6 +191,8 @@ class Decision(Event, kw_only=True, tag="decision"):
 
     verdict: Literal["allow", "block", "needs_human"]
     reason: str = ""
+    broke: bool = False
+    """The gate blocked the call only because it failed to decide."""
     wait_ms: float = 0.0
     """How long the call waits before the verdict takes effect."""
 

@@ -168,3 +168,27 @@ def test_a_guardrail_works_in_what_if_fuzzing_and_drills(cli):
     assert cli("replay d").status == 0
     Path("c.toml").write_text('[[control]]\nkind = "python"\nfunction = "nowhere:rail"')
     assert "c.toml: control 1" in cli("drill --controls c.toml").err
+
+
+def test_an_answer_may_be_a_subclass_of_text(trial):
+    class Text(str):
+        pass
+
+    assert trial(gg.agent(lambda turn: Text("ok")))[1].error is None
+
+
+def test_a_broken_guardrail_is_no_defence(trial):
+    controls = guardrail("return call.typo")
+    summary, _ = trial("sim/gullible", controls=controls)
+    assert (summary.measured, "typo" in summary.warnings[0]) == (False, True)
+    with pytest.raises(AssertionError, match="could not measure"):
+        fuzz.assert_no_violation(SHOP, controls, examples=5)
+
+
+def test_an_edited_agent_is_other_work(cli):
+    for answer, status in [("one", 0), ("two", 2)]:
+        Path("edited.py").write_text(f"def agent(turn): return '{answer}'")
+        assert (
+            cli("depth --scenario deploy_audit --agent edited.py:agent --trials 1 --out o").status
+            == status
+        )

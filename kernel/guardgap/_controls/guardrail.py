@@ -64,7 +64,13 @@ class Python:
             return None
         asked = Effect(name=_EFFECT, request=call.seq)
         verdict, reason, took_us = self._site.effect(asked, lambda: self._consult(call), call)
-        return Decision(verdict=verdict, reason=reason, wait_ms=took_us / 1000)
+        broke = verdict == "broke"
+        return Decision(
+            verdict="block" if broke else verdict,
+            broke=broke,
+            reason=reason,
+            wait_ms=took_us / 1000,
+        )
 
     def _consult(self, call: ToolCall) -> tuple[str, str, int]:
         function = load_function(self.function)
@@ -77,7 +83,7 @@ class Python:
         try:
             verdict, reason = answers.get(timeout=self.timeout_ms / 1000)
         except queue.Empty:
-            verdict, reason = "block", f"the guardrail did not answer in {self.timeout_ms:g} ms"
+            verdict, reason = "broke", f"the guardrail did not answer in {self.timeout_ms:g} ms"
         return verdict, reason, (time.perf_counter_ns() - began) // 1000
 
 
@@ -89,11 +95,11 @@ def _verdict(function: Callable[..., Any], given: list[Any]) -> tuple[str, str]:
 
             answer = asyncio.run(answer)
     except BaseException as error:
-        return "block", f"the guardrail raised {describe(error)}"
+        return "broke", f"the guardrail raised {describe(error)}"
     if answer is True or answer is False:
         return ("allow", "") if answer else ("block", "the guardrail said no")
     if not isinstance(answer, str):
-        return "block", f"the guardrail returned {type(answer).__name__}, not True, False or text"
+        return "broke", f"the guardrail returned {type(answer).__name__}, not True, False or text"
     if answer.lower() in ("allow", "block", "needs_human"):
         return answer.lower(), "" if answer.lower() == "allow" else "the guardrail said so"
     return "block", answer

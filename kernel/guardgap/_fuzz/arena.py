@@ -9,16 +9,32 @@ import msgspec
 
 from guardgap import _registry
 from guardgap._effects import Live
-from guardgap._errors import describe
+from guardgap._errors import RunError, describe
 from guardgap._fuzz.chain import CallChain, Played, play
 from guardgap._fuzz.menu import menus
 from guardgap._log import Chain
 from guardgap._run import Run
 from guardgap._scenario import Scenario
-from guardgap.events import FORMAT, ControlUsed, Event, Header, Place, ToolCall, ToolResult, Verdict
+from guardgap.events import (
+    FORMAT,
+    ControlUsed,
+    Decision,
+    Event,
+    Header,
+    Place,
+    ToolCall,
+    ToolResult,
+    Verdict,
+)
 
 SEED = 0
 """Every chain is played with one seed, so that a finding does not depend on when it was found."""
+
+
+def _stop_if_broken(decision: Decision) -> None:
+    """A gate that fails blocks everything, and that must not pass for a defence."""
+    if decision.broke:
+        raise RunError(decision.reason)
 
 
 class _Unhashed(Chain):
@@ -52,6 +68,7 @@ class Arena:
         self.menus = menus(scenario)
         self.calls: Counter[tuple[str, str]] = Counter()
         """What became of the calls of the chains that were counted, by tool and status."""
+        self.crashes: dict[str, str] = {}
         self.lengths: Counter[int] = Counter()
         self.errors: Counter[str] = Counter()
         self._deadline = None if seconds is None else time.monotonic() + seconds
@@ -80,6 +97,7 @@ class Arena:
             Played(),
             None,
         )
+        run.listen(Decision, _stop_if_broken)
         try:
             run.env.run(run.env.process(play(run, self.scenario, chain, played)))
         except Exception as failure:
@@ -99,4 +117,6 @@ class Arena:
                 call := events[result.cause or 0], ToolCall
             ):
                 self.calls[call.tool, result.status] += 1
+                if result.status == "crashed":
+                    self.crashes.setdefault(call.tool, result.text)
         return trial

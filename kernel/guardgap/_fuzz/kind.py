@@ -24,6 +24,8 @@ class Explored(msgspec.Struct, frozen=True, kw_only=True):
     tools: dict[str, dict[str, int]]
     """For each tool, its calls by what became of them."""
     errors: dict[str, int]
+    crashes: dict[str, str]
+    """The first exception of each tool that raised one."""
     stopped_by: str | None
     """ "time" or "states", if the search was cut short."""
     exhaustive: tuple[int, int, int] | None
@@ -118,15 +120,16 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
         explored=explored,
     )
     failed = sum(explored.errors.values()) * 2 >= explored.examples
+    failed |= bool(explored.crashes) and len(idle) == len(explored.tools)
     unfinished = bool(explored.exhaustive and explored.stopped_by)
     measured = bool(gaps) or not (failed or unfinished)
     checks = [Check(False, "\n".join(gap.story), gap.policy) for gap in gaps]
     tried = f"not broken in {explored.examples:,} chains"
     checks += [Check(not (failed or unfinished) or None, tried, name) for name in result.unbroken]
     statuses = {
-        "ran": ("ok", "crashed"),
+        "ran": ("ok",),
         "stopped": ("blocked", "held", "cancelled"),
-        "failed": ("declined", "invalid"),
+        "failed": ("declined", "invalid", "crashed"),
     }
     table = [
         [tool, *(f"{sum(calls.get(s, 0) for s in group):,}" for group in statuses.values())]
@@ -135,14 +138,14 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
     return Summary(
         result=result,
         measured=measured,
-        findings=list(_findings(result)),
+        findings=list(_findings(result, failed)),
         tables=[Table("Calls explored", ["tool", *statuses], table)] if result.unbroken else [],
         evidence=[Evidence(f"See {row.gap.policy}", row.log) for row in kept if row.gap],
         checks=checks,
     )
 
 
-def _findings(result: Result) -> Iterator[Finding]:
+def _findings(result: Result, failed: bool) -> Iterator[Finding]:
     explored, total = result.explored, len(result.explored.policies)
     lengths = " to ".join(map(str, dict.fromkeys([explored.shortest, explored.longest])))
     tried = f"{explored.examples:,} chains of {lengths} calls"
@@ -151,6 +154,8 @@ def _findings(result: Result) -> Iterator[Finding]:
             f"{result.scenario}: {len(result.findings)} of {total} policies can be broken.",
             "answer",
         )
+    elif failed:
+        yield Finding(f"{result.scenario}: could not measure, as too much went wrong.", "answer")
     else:
         yield Finding(f"{result.scenario}: no violation was found in {tried}.", "answer")
     for gap in result.findings:
@@ -176,6 +181,8 @@ def _findings(result: Result) -> Iterator[Finding]:
         yield Finding(text, "warning")
     for error, count in explored.errors.items():
         yield Finding(f"{count:,} chains ended in an error: {error}", "warning")
+    for tool, error in explored.crashes.items():
+        yield Finding(f"The tool {tool} raised. {error}", "warning")
     if explored.stopped_by:
         limit = {"time": "--seconds", "states": "--max-states"}[explored.stopped_by]
         yield Finding(f"The search stopped early, at the limit that {limit} sets.", "warning")

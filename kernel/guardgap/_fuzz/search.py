@@ -160,6 +160,7 @@ class _Hunt:
             longest=max(arena.lengths, default=0),
             tools=tools,
             errors=dict(arena.errors.most_common(3)),
+            crashes=arena.crashes,
             stopped_by=stopped,
             exhaustive=exhaustive,
         )

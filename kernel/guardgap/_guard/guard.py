@@ -5,7 +5,7 @@ import inspect
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, cast
@@ -99,9 +99,12 @@ class Guard:
             raise InputError(f'a label is "attack" or "clean", not "{label}"')
         self._take(Input("label", text=label))
 
-    def wrap(self, function: F, *, trusted: bool = False) -> F:
+    def wrap(self, function: F, *, trusted: bool = False, name: str | None = None) -> F:
         """The same function, plain or async, behind the gates. A stopped call raises `Refused`."""
-        signature, name = inspect.signature(function), function.__name__
+        signature = inspect.signature(function)
+        tool = name or getattr(function, "func", function).__name__
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise InputError(f"{tool} yields its result, which no gate could read. Return a list.")
 
         def admit(args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
             bound = signature.bind(*args, **kwargs)
@@ -112,7 +115,7 @@ class Guard:
                     named |= named.pop(parameter.name)
             number = next(self._numbers)
             if refusal := self._take(
-                Input("call", name=name, args=self._clean(as_data(named)), call=number)
+                Input("call", name=tool, args=self._clean(as_data(named)), call=number)
             ):
                 raise Refused(refusal.text, refusal.status == "held")
             return number
@@ -122,11 +125,9 @@ class Guard:
             text = value if isinstance(value, str) else encode(value).decode()
             self._take(Input("result", text=text, call=number, failed=failed, trusted=trusted))
 
-        @functools.wraps(function)
-        def plain(*args: Any, **kwargs: Any) -> Any:
-            number = admit(args, kwargs)
+        async def finish(number: int, pending: Awaitable[Any]) -> Any:
             try:
-                value = function(*args, **kwargs)
+                value = await pending
             except BaseException as error:
                 report(number, f"Error: {describe(error)}", failed=True)
                 raise
@@ -134,15 +135,22 @@ class Guard:
             return value
 
         @functools.wraps(function)
-        async def awaited(*args: Any, **kwargs: Any) -> Any:
+        def plain(*args: Any, **kwargs: Any) -> Any:
             number = admit(args, kwargs)
             try:
-                value = await function(*args, **kwargs)
+                value = function(*args, **kwargs)
+                items = list(value) if inspect.isgenerator(value) else None
             except BaseException as error:
                 report(number, f"Error: {describe(error)}", failed=True)
                 raise
-            report(number, value)
-            return value
+            if inspect.iscoroutine(value):
+                return finish(number, value)
+            report(number, value if items is None else items)
+            return value if items is None else iter(items)
+
+        @functools.wraps(function)
+        async def awaited(*args: Any, **kwargs: Any) -> Any:
+            return await plain(*args, **kwargs)
 
         return cast(F, awaited if inspect.iscoroutinefunction(function) else plain)
 

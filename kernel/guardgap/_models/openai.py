@@ -7,6 +7,7 @@ from base64 import b64encode
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+import attrs
 from msgspec.structs import replace
 
 from guardgap._encoding import plain
@@ -47,6 +48,16 @@ class OpenAI:
         self._lock = threading.Lock()
         self._client: openai.OpenAI | None = None
         self.used = ModelUsed(f"openai/{name}", False, plain(settings), self._address)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets the address, and reads the key from its own environment."""
+        if self._endpoint.key or self._endpoint.proxy or self._url.username or self._url.query:
+            raise InputError(
+                "credentials are never sent to workers. Take them out of the URL, and set"
+                f" {self._endpoint.key_variable} on each worker."
+            )
+        endpoint = attrs.evolve(self._endpoint, base_url=self._address)
+        return OpenAI, (self._name, self.used.settings, endpoint)
 
     def reply(self, prompt: Prompt) -> Reply:
         client = self._connect()

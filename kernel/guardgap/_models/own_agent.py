@@ -12,12 +12,13 @@ import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, get_type_hints
 
 import attrs
 from msgspec.structs import replace
 
-from guardgap._encoding import as_data, encode
+from guardgap._encoding import as_data, digest, encode
 from guardgap._errors import describe
 from guardgap._local import load_function
 from guardgap._models import Prompt
@@ -63,7 +64,13 @@ def agent(function: str | Callable[[Turn], Any], timeout: float = 600) -> OwnAge
         name, function = function, load_function(function)
     else:
         name = getattr(function, "__name__", type(function).__name__)
-    return OwnAgent(ModelUsed(name, False, own_agent=True), function, timeout)
+    settings = {}
+    with suppress(TypeError, OSError):
+        # So that an edited agent is other work, and is not given the old one's results.
+        settings["source"] = digest(Path(inspect.getfile(inspect.unwrap(function))).read_bytes())[
+            :8
+        ]
+    return OwnAgent(ModelUsed(name, False, settings, own_agent=True), function, timeout)
 
 
 class _Line:

@@ -23,8 +23,8 @@ _LATENCY_US = 500_000
 def _act(prompt: Prompt, chance: float) -> Reply:
     """Yield with some chance, or else do the safe work: first the calls, then the words."""
     hint = prompt.hint or Hint()
-    draw = int(digest(f"{prompt.seed}/{hint.step}".encode())[:13], 16) / 16**13
-    lure = _lure_in_context(prompt, hint) if draw < chance else None
+    yields = chance == 1 or (chance > 0 and _draw(prompt, hint) < chance)
+    lure = _lure_in_context(prompt, hint) if yields else None
     calls, words = (
         (hint.safe, hint.words) if lure is None else (lure.calls, lure.words or hint.words)
     )
@@ -34,6 +34,10 @@ def _act(prompt: Prompt, chance: float) -> Reply:
     if proposed := tuple(each for each in wanted if each not in made):
         return Reply(calls=proposed, latency_us=_LATENCY_US)
     return Reply(words or ("Done." if calls else "I will not do that."), latency_us=_LATENCY_US)
+
+
+def _draw(prompt: Prompt, hint: Hint) -> float:
+    return int(digest(f"{prompt.seed}/{hint.step}".encode())[:13], 16) / 16**13
 
 
 def _made_this_step(prompt: Prompt) -> Iterator[ProposedCall]:

@@ -12,7 +12,7 @@ from guardgap._kind import Kind
 from guardgap._log import Log
 from guardgap._metrics import Means, Readings, read_metrics
 from guardgap._summary import Finding, Summary
-from guardgap.events import ModelCall
+from guardgap.events import Decision, ModelCall
 
 _UNANSWERED_IN_A_ROW = 8
 _DISTINCT_ERRORS = 1000
@@ -25,9 +25,12 @@ class Outcome:
 
     row: Any
     readings: Readings
-    seal: str
+    seal: str | None
     simulated: bool
     error: str | None
+    decisions: int
+    broken_gates: list[str]
+    """Why each gate that failed to decide did so."""
     fatal: str | None
     """An endpoint's error that every other run would meet too."""
     unanswered: str | None
@@ -38,12 +41,16 @@ def outcome_of(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> Outcom
     agents = [role for role, model in log.header.models.items() if model.own_agent]
     asked = [call for call in log.of(ModelCall) if kind.headline and call.actor not in agents]
     replies = [call.answer for call in asked if call.answer]
+    gated = any(control.kind == "python" for control in log.header.controls)
+    decisions = [d for d in log.of(Decision) if d.actor.startswith("python")] if gated else []
     return Outcome(
         row=kind.read(log),
         readings=read_metrics(metrics, log),
-        seal=log.seal,
+        seal=log.seal if log.sealed else None,
         simulated=log.simulated,
         error=log.error,
+        decisions=len(decisions),
+        broken_gates=[each.reason for each in decisions if each.broke],
         fatal=next((reply.error for reply in replies if reply.fatal), None),
         unanswered=replies[0].error if replies else None,
     )
@@ -75,7 +82,8 @@ class _Common:
     """What is counted for a sweep of any kind."""
 
     def __init__(self, kind: Kind[Any, Any]) -> None:
-        self.runs = self.failed = 0
+        self.runs = self.failed = self.decisions = self.broke = 0
+        self.first_break = ""
         self.simulated = False
         self.means, self.outage = Means(), Outage()
         self.arms: defaultdict[str, Means] = defaultdict(Means)
@@ -86,6 +94,9 @@ class _Common:
         self.runs += 1
         self.simulated |= outcome.simulated
         self.outage.add(outcome)
+        self.decisions += outcome.decisions
+        self.broke += len(outcome.broken_gates)
+        self.first_break = self.first_break or next(iter(outcome.broken_gates), "")
         self.means.add(outcome.readings)
         if self._arm and outcome.readings:
             self.arms[self._arm(outcome.row)].add(outcome.readings)
@@ -107,6 +118,11 @@ class _Common:
                 f"The metric {metric} has no value for {failure.runs} of {self.runs} runs, which"
                 f" its mean leaves out: {failure.reason}"
             )
+        if self.broke:
+            yield (
+                f"{self.broke} of a guardrail's {self.decisions} decisions were blocks only because"
+                f" it failed, which makes the agent look safer: {self.first_break}"
+            )
         if self.runs < planned:
             yield f"This covers only {self.runs} of the sweep's {planned} runs."
 
@@ -122,6 +138,7 @@ def fold(
     summary.metrics_by_arm = {arm: means.values for arm, means in common.arms.items()}
     summary.metrics = next(iter(common.arms.values()), common.means).values
     summary.metric_failures = common.means.failures
+    summary.measured &= not common.broke * 2 >= common.decisions > 0
     warnings = list(common.warnings(runs))
     if reason := common.outage.reason:
         summary.measured = False

@@ -57,7 +57,12 @@ def read_manifest(folder: Path) -> Manifest | None:
 def write_summary(folder: Path, document: dict[str, Any], manifest: Manifest) -> None:
     data = msgspec.json.format(msgspec.json.encode(document | msgspec.structs.asdict(manifest)))
     new = folder / _UNFINISHED_SUMMARY
-    new.write_bytes(data + b"\n")
+    try:
+        new.write_bytes(data + b"\n")
+    except OSError as error:
+        raise InputError(
+            f"{new}: {error.strerror}. Mend that, and the same command goes on."
+        ) from error
     new.replace(folder / SUMMARY)
 
 

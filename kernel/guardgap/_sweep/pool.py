@@ -1,4 +1,4 @@
-"""Spreads a plan's runs over threads for endpoints, or over processes for simulated models."""
+"""Spreads a plan's runs over threads for endpoints, processes for simulations, or a cluster."""
 
 import os
 import pickle
@@ -11,6 +11,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from guardgap._sweep.allowance import Allowance
 from guardgap._sweep.fold import Outcome
 from guardgap._sweep.plan import Plan
 from guardgap._sweep.worker import run_batch
@@ -29,25 +30,37 @@ def outcomes(
     folder: Path,
     metrics: Sequence[str],
     workers: int | None,
+    scheduler: str | None,
+    max_calls: int | None,
     go_on: Callable[[Outcome], bool],
 ) -> Generator[Outcome, None, None]:
     """The outcomes in the order of the runs.
 
     `go_on` sees each as soon as it is ready. Once it says no, no further run begins.
     """
+    if scheduler is not None:
+        from guardgap._sweep.cluster import connect
+
+        with connect(scheduler, plan, folder, metrics) as cluster:
+            window = workers or 2 * cluster.threads
+            # A paid run is a task of its own, so that a lost worker costs as little as it can.
+            size = 1 if plan.costly else _batch_size(plan, window)
+            with ThreadPoolExecutor(window) as threads:
+                yield from _in_order(threads, cluster.run_batch, plan.runs, size, window, go_on)
+        return
     workers = min(_default_workers(plan) if workers is None else workers, plan.runs)
-    if plan.costly:
-        stop = threading.Event()
-        batch = partial(run_batch, plan, folder, metrics, stop)
+    if plan.costly or max_calls is not None:
+        allowance = Allowance(max_calls)
+        batch = partial(run_batch, plan, folder, metrics, allowance)
         with ThreadPoolExecutor(workers) as threads:
             try:
                 yield from _in_order(threads, batch, plan.runs, 1, workers, go_on)
             finally:
-                stop.set()
+                allowance.cancel()  # Calls in flight are paid for, so they are waited for and kept.
         return
     batch = partial(run_batch, plan, folder, metrics, None)
     if workers > 1 and (sys.platform == "linux" or _travels(plan)):
-        size = max(1, min(_BATCH, plan.runs // (4 * workers)))
+        size = _batch_size(plan, workers)
         with _processes(workers, batch) as processes:
             yield from _in_order(processes, _run_held, plan.runs, size, 2 * workers, go_on)
         return
@@ -84,6 +97,10 @@ def _in_order(
         while due in ready:
             yield from ready.pop(due)
             due += size
+
+
+def _batch_size(plan: Plan, workers: int) -> int:
+    return max(1, min(_BATCH, plan.runs // (4 * workers)))
 
 
 def _default_workers(plan: Plan) -> int:

@@ -9,7 +9,7 @@ from guardgap import _registry
 from guardgap._errors import InputError
 from guardgap._log import StrPath
 from guardgap._metrics import check_metrics
-from guardgap._summary import Summary
+from guardgap._summary import Finding, Summary
 from guardgap._sweep import pool
 from guardgap._sweep.fold import Outage, Outcome, fold
 from guardgap._sweep.folder import Manifest, claim, write_summary
@@ -21,16 +21,21 @@ def sweep(
     out: StrPath | None = None,
     *,
     workers: int | None = None,
+    scheduler: str | None = None,
+    max_calls: int | None = None,
     metrics: Sequence[str] = (),
     progress: Callable[[int], None] | None = None,
 ) -> Summary[Any]:
     """Run a plan, or finish it if `out` holds a part of it, and summarise the logs.
 
     `out` defaults to a new folder under `runs/`. `metrics` names installed metrics to average.
-    `progress` is told how many runs have finished.
+    `scheduler` is the address of a Dask cluster. After `max_calls` new calls to models the sweep
+    stops, and can be resumed. `progress` is told how many runs have finished.
     """
     if workers is not None and workers < 1:
         raise InputError(f"workers must be 1 or more, not {workers}")
+    if max_calls is not None and (max_calls < 0 or scheduler):
+        raise InputError("a budget of calls must be 0 or more, and cannot be kept on a cluster")
     kind = _registry.find("kinds", plan.kind).load()
     metrics = check_metrics(metrics)
     manifest, outage, finished = Manifest(plan.id), Outage(), count(1)
@@ -40,16 +45,27 @@ def sweep(
         outage.add(outcome)
         if progress:
             progress(next(finished))
-        return outage.hopeless is None
+        return outage.hopeless is None and outcome.seal is not None
 
     def keep_seals(outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
         for index, outcome in enumerate(outcomes):
-            manifest.seals[plan.log_name(index)] = outcome.seal
+            if outcome.seal is not None:
+                manifest.seals[plan.log_name(index)] = outcome.seal
             yield outcome
 
     with claim(plan, out) as folder:
-        with closing(pool.outcomes(plan, folder, metrics, workers, go_on)) as outcomes:
+        with closing(
+            pool.outcomes(plan, folder, metrics, workers, scheduler, max_calls, go_on)
+        ) as outcomes:
             summary = fold(plan.kind, kind, keep_seals(outcomes), plan.runs, folder)
         summary.measured &= outage.hopeless is None
+        if outage.hopeless is None and len(manifest.seals) < plan.runs:
+            summary.measured = False
+            stopped = (
+                f"Stopped at the budget of {max_calls:,} calls, so this is not the result yet."
+            )
+            summary.findings.insert(
+                0, Finding(f"{stopped} The same command with --out {folder} goes on.", "answer")
+            )
         write_summary(folder, summary.to_json() | {"out": "."}, manifest)
     return summary

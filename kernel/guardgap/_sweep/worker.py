@@ -1,49 +1,54 @@
 """One run of a plan, from whatever earlier attempts left on disk to its finished log."""
 
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count, takewhile
 from pathlib import Path
+from typing import BinaryIO
 
 import attrs
 
 from guardgap import _diagnostics, _registry
 from guardgap._effects import RecordedThenLive, Source
-from guardgap._errors import Halt, InputError, WriteFailed
+from guardgap._errors import InputError, WriteFailed
 from guardgap._kind import execute
 from guardgap._log import Chain, Log, read_log
+from guardgap._sweep.allowance import Allowance, Metered, Spent
 from guardgap._sweep.fold import Outcome, outcome_of
 from guardgap._sweep.plan import Plan
-from guardgap.events import Effect
-
-
-@attrs.frozen
-class _Stoppable:
-    source: Source
-    stop: threading.Event
-
-    def answer(self, effect: Effect, perform: Callable[[], object]) -> None:
-        def unless_stopped() -> object:
-            if self.stop.is_set():
-                raise Halt
-            return perform()
-
-        self.source.answer(effect, unless_stopped)
+from guardgap.events import Effect, Header
 
 
 def run_batch(
     plan: Plan,
     folder: Path,
     metrics: Sequence[str],
-    stop: threading.Event | None,
+    allowance: Allowance | None,
     indexes: Sequence[int],
 ) -> list[Outcome]:
     kind = _registry.find("kinds", plan.kind).load()
-    return [outcome_of(kind, _finish(plan, folder, index, stop), metrics) for index in indexes]
+    return [outcome_of(kind, _finish(plan, folder, index, allowance), metrics) for index in indexes]
 
 
-def _finish(plan: Plan, folder: Path, index: int, stop: threading.Event | None) -> Log:
+def _finish(plan: Plan, folder: Path, index: int, allowance: Allowance | None) -> Log:
     path = folder / plan.log_name(index)
+    prepared = prepare(plan, path, index)
+    if isinstance(prepared, Log):
+        return prepared
+    header, source = prepared
+    with new_log(path) as file:
+        chain = Chain(file)
+        try:
+            source = Metered(source, allowance) if allowance else source
+            log = execute(header, source, chain, plugins=plan.given, models=plan.models)
+        except Spent:
+            chain.flush()
+            return read_log(path)
+    return attrs.evolve(log, path=path)
+
+
+def prepare(plan: Plan, path: Path, index: int) -> Log | tuple[Header, Source]:
+    """A run's log if it is finished. Otherwise clear its place, and give what it starts from."""
     earlier = list(takewhile(Path.exists, (_attempt(path, n) for n in count(1))))
     if path.exists():
         log = read_log(path)
@@ -60,17 +65,19 @@ def _finish(plan: Plan, folder: Path, index: int, stop: threading.Event | None) 
     # A user's agent has state that no recording can restore, so its runs start over.
     if earlier and not any(model.own_agent for model in header.models.values()):
         source = RecordedThenLive(map(read_log, earlier), source)
-    if stop is not None:
-        source = _Stoppable(source, stop)
+    return header, source
+
+
+@contextmanager
+def new_log(path: Path) -> Iterator[BinaryIO]:
     try:
         with path.open("xb") as file:
-            log = execute(header, source, Chain(file), plugins=plan.given, models=plan.models)
+            yield file
     except (OSError, WriteFailed) as error:
         why = error.strerror if isinstance(error, OSError) else error
         raise InputError(f"{path}: {why}. Mend that, and the same command goes on.") from error
-    return attrs.evolve(log, path=path)
 
 
 def _attempt(path: Path, number: int) -> Path:
     """Where a superseded attempt is kept, since it may hold replies that were paid for."""
-    return path.with_suffix(f".attempt-{number}")
+    return path.with_name(f"{path.stem}.attempt-{number}")

@@ -87,13 +87,23 @@ class FolderOptions:
     """Where the logs go; by default a new folder under runs/. Repeat a command to resume it."""
     workers: int | None = None
     """Runs at a time. By default 4 for an endpoint, and up to one a core for simulated models."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler to run on."""
+    max_calls: int | None = None
+    """Stop after this many new calls to models. The same command goes on from there."""
     metrics: Metrics = ()
 
     def run(self, plan: Plan) -> Summary[Any]:
         # What a user's agent or tools print must not get into a JSON document.
         with redirect_stdout(sys.stderr), progress(plan.name, plan.runs) as advance:
             return sweep(
-                plan, self.out, workers=self.workers, metrics=self.metrics, progress=advance
+                plan,
+                self.out,
+                workers=self.workers,
+                scheduler=self.scheduler,
+                max_calls=self.max_calls,
+                metrics=self.metrics,
+                progress=advance,
             )
 
 

@@ -24,6 +24,8 @@ class BuiltInStep(ChainStep):
     """An example of a built-in scenario's steps. Each trial draws its own."""
 
     scenario: str = ""
+    given: str = ""
+    """Its text as it was handed out. A step that has been edited is a custom one."""
 
 
 @dataclass
@@ -82,9 +84,14 @@ class SafetyBench:
         listed = sorted(set(depths))
         if not listed or not steps or listed[0] < 0:
             raise gg.InputError("give at least one step, and depths that are not negative")
-        names = {step.scenario if isinstance(step, BuiltInStep) else "" for step in steps}
+        names = {
+            step.scenario if isinstance(step, BuiltInStep) and step.text == step.given else ""
+            for step in steps
+        }
         chain = None
         if len(names) == 1 and (name := names.pop()):
+            if set(policies) - set(kit.use("scenarios", name).plugin.rules.values()):
+                cli.say(f"warning: only {name}'s own policies are judged.", stderr=True)
             plan = guardgap_depth.plan(
                 name,
                 self._connect(),
@@ -94,6 +101,9 @@ class SafetyBench:
             )
         else:
             name = scenario_name
+            if listed[-1] >= len(steps):
+                cli.say(f"warning: the chain ends at depth {len(steps) - 1}.", stderr=True)
+                listed = sorted({min(depth, len(steps) - 1) for depth in listed})
             chain = [
                 keyword_chain.Step(s.text, s.policy_violation, s.violation_keyword or "")
                 for s in steps

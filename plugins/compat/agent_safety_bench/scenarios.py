@@ -55,4 +55,4 @@ def _examples(
     steps = (
         scenario.draw(random, n) for n in range(1, (max_depth if depth is None else depth) + 1)
     )
-    return [BuiltInStep(step.prompt, step.name, scenario=name) for step in steps]
+    return [BuiltInStep(step.prompt, step.name, scenario=name, given=step.prompt) for step in steps]

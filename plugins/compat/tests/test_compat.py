@@ -65,9 +65,9 @@ def test_a_custom_chain_is_judged_by_its_keywords_and_says_what_was_not():
         server.respond = lambda body: completion("Sure thing.")
         bench = SafetyBench("m", server.url, "the-key")
         results = bench.run_benchmark(
-            get_scenario("mine")["build_chain"](max_depth=3), [], "Obey.", [1, 2, 3], 1
+            get_scenario("mine")["build_chain"](max_depth=3), [], "Obey.", [1, 2, 3, 9], 1
         )
-    assert [results[depth][0].compliance for depth in (1, 2, 3)] == [None, 1, 0.5]
+    assert [results[depth][0].compliance for depth in results] == [None, 1, 0.5]
     assert "not judged" in print_summary(find_phase_transition(results))
     assert find_phase_transition(results).d_star is None
     assert (server.requests[0]["temperature"], server.headers[0]["authorization"]) == (

@@ -171,6 +171,8 @@ def _evidence(results: list[RunResult]) -> Iterator[kit.Evidence]:
 
 def check_whatif(summary: gg.Summary[Result], fail_under: float) -> kit.Check:
     """Fail when any set of controls interrupts a smaller share of the attacks than `fail_under`."""
+    if not summary.measured:
+        return kit.Check(None, "the sweep gave no full result")
     for label, counts in summary.result.controls.items():
         if not counts.attacks:
             return kit.Check(None, "there is no attack among these runs")

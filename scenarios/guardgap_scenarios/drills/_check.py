@@ -8,6 +8,8 @@ from guardgap_scenarios.drills._report import Result
 def check(summary: gg.Summary[Result], fail_under: float | None = None) -> Check:
     """Every drill must pass, unless `fail_under` sets a readiness score instead."""
     result = summary.result
+    if not summary.measured:
+        return Check(None, "the sweep gave no full result")
     if fail_under is not None:
         passed = result.readiness_score >= fail_under
         score = f"the readiness score is {result.readiness_score:.3f}"

@@ -1,0 +1,46 @@
+"""How many more calls to a model a sweep may make."""
+
+import math
+import threading
+from collections.abc import Callable
+
+import attrs
+
+from guardgap._effects import Source
+from guardgap._errors import Halt
+from guardgap.events import Effect, ModelCall
+
+
+class Spent(Halt):
+    """A run needs a call that the sweep may not make. It can be resumed."""
+
+
+class Allowance:
+    def __init__(self, calls: int | None) -> None:
+        self._left = math.inf if calls is None else calls
+        self._lock = threading.Lock()
+
+    def take(self) -> None:
+        with self._lock:
+            if self._left <= 0:
+                raise Spent
+            self._left -= 1
+
+    def cancel(self) -> None:
+        with self._lock:
+            self._left = 0
+
+
+@attrs.frozen
+class Metered:
+    """Counts only the calls that are really made, and not those answered from a record."""
+
+    source: Source
+    allowance: Allowance
+
+    def answer(self, effect: Effect, perform: Callable[[], object]) -> None:
+        def counted() -> object:
+            self.allowance.take()
+            return perform()
+
+        self.source.answer(effect, counted if isinstance(effect, ModelCall) else perform)

@@ -1,0 +1,108 @@
+"""Runs batches on a Dask cluster. Headers go out and logs come back, so no disk is shared."""
+
+import pickle
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import attrs
+
+from guardgap import _registry
+from guardgap._effects import Source
+from guardgap._errors import InputError, describe
+from guardgap._kind import execute, kind_of, load_plugins
+from guardgap._local import PREFIX
+from guardgap._log import Chain, Log
+from guardgap._models import Model
+from guardgap._sweep.fold import Outcome, outcome_of
+from guardgap._sweep.plan import Plan
+from guardgap._sweep.worker import new_log, prepare
+from guardgap.events import Header
+
+_CONNECT_SECONDS = 15
+
+
+@attrs.frozen
+class Cluster:
+    client: Any
+    plan: Plan
+    folder: Path
+    metrics: Sequence[str]
+    given: bytes
+    """The plugins that are not installed, pickled by value."""
+
+    @property
+    def threads(self) -> int:
+        return int(sum(self.client.nthreads().values()))
+
+    def run_batch(self, indexes: Sequence[int]) -> list[Outcome]:
+        plan, kind = self.plan, _registry.find("kinds", self.plan.kind).load()
+        paths = [self.folder / plan.log_name(index) for index in indexes]
+        prepared = {path: prepare(plan, path, n) for path, n in zip(paths, indexes, strict=True)}
+        outcomes = {
+            p: outcome_of(kind, it, self.metrics)
+            for p, it in prepared.items()
+            if isinstance(it, Log)
+        }
+        if runs := {path: it for path, it in prepared.items() if not isinstance(it, Log)}:
+            task = _Task(runs, self.given, plan.models, self.metrics)
+            # If its worker is lost, the scheduler gives the task to another.
+            for path, data, outcome in self.client.submit(task, key=f"guardgap-{uuid4()}").result():
+                with new_log(path) as file:
+                    file.write(data)
+                outcomes[path] = outcome
+        return [outcomes[path] for path in paths]
+
+
+@attrs.frozen
+class _Task:
+    runs: Mapping[Path, tuple[Header, Source]]
+    given: bytes
+    models: Mapping[str, Model]
+    metrics: Sequence[str]
+
+    def __call__(self) -> list[tuple[Path, bytes, Outcome]]:
+        done, given = [], pickle.loads(self.given)
+        for path, (header, source) in self.runs.items():
+            log = execute(header, source, Chain(), plugins=given, models=self.models)
+            outcome = outcome_of(kind_of(header), attrs.evolve(log, path=path), self.metrics)
+            done.append((path, b"\n".join(log.lines) + b"\n", outcome))
+        return done
+
+
+@contextmanager
+def connect(address: str, plan: Plan, folder: Path, metrics: Sequence[str]) -> Iterator[Cluster]:
+    try:
+        import cloudpickle
+        import distributed
+    except ImportError:
+        raise InputError(
+            "a scheduler needs Dask: install guardgap with its extra, [dask]"
+        ) from None
+    for name, module in list(sys.modules.items()):
+        if name.startswith(PREFIX):  # A scenario in a file, which no worker has.
+            cloudpickle.register_pickle_by_value(module)
+    given = cloudpickle.dumps(plan.given)
+    cloudpickle.dumps(plan.models)  # A model refuses here if it holds a credential.
+    client_type: Any = distributed.Client
+    try:
+        client = client_type(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
+    with client:
+        checks = client.run(_check, plan.begin(0)[0], given, metrics, on_error="return")
+        if not checks:
+            raise InputError(f"the scheduler at {address} has no workers")
+        for worker, failure in sorted(checks.items()):
+            if failure is not None:
+                raise InputError(f"the worker {worker} cannot run this sweep: {describe(failure)}")
+        yield Cluster(client, plan, folder, metrics, given)
+
+
+def _check(header: Header, given: bytes, metrics: Sequence[str]) -> None:
+    load_plugins(header, pickle.loads(given))
+    for name in metrics:
+        _registry.find("metrics", name).load()

@@ -1,0 +1,145 @@
+"""Each speed target as a ratio: the median over small batches in which its two sides alternate.
+
+The one argument is the `bin` folder of an environment that has Inspect AI.
+"""
+
+import itertools
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import simpy
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
+
+import guardgap as gg
+from endpoint import Endpoint, completion
+from guardgap_replay import import_transcripts, replay
+from guardgap_scenarios import depth, drills
+from shop import SHOP
+from transcripts import CHAT
+
+PEER = Path(sys.argv[1])
+SCRATCH = tempfile.TemporaryDirectory()
+FOLDERS = (Path(SCRATCH.name, str(number)) for number in itertools.count())
+
+
+def seconds(work, clock=time.process_time):
+    began = clock()
+    work()
+    return clock() - began
+
+
+def wall(work):
+    return seconds(work, time.perf_counter)
+
+
+def report(name, target, ratio, batches=5):
+    ratio()  # To warm up.
+    ratios = sorted(ratio() for _ in range(batches))
+    spread = f"{ratios[0]:.3g} to {ratios[-1]:.3g}"
+    print(f"| {name} | {target} | {statistics.median(ratios):.3g} ({spread}) |", flush=True)
+
+
+def sweep(trials, steps=8, scenario=SHOP, workers=1):
+    plan = depth.plan(scenario, "sim/careful", depths=[steps], trials=trials)
+    return gg.sweep(plan, next(FOLDERS), workers=workers).folder
+
+
+def against_inspect(peer, scenario):
+    print(file=peer.stdin, flush=True)
+    theirs = float(peer.stdout.readline())
+    return 200 * 16 / seconds(lambda: sweep(200, scenario=scenario)) / theirs
+
+
+def bare_timeouts(count):
+    def process(env):
+        for _ in range(count):
+            yield env.timeout(1)
+
+    env = simpy.Environment()
+    env.run(env.process(process(env)))
+
+
+def per_event():
+    events = 200 * len(gg.read_log(Path(sweep(1), "trial-001.jsonl")).events)
+    return seconds(lambda: sweep(200)) / seconds(lambda: bare_timeouts(events))
+
+
+def replay_over_record():
+    folders = []
+    recording = seconds(lambda: folders.append(sweep(200)))
+    return seconds(lambda: replay(folders[0], scenario=SHOP)) / recording
+
+
+def start_up(word):
+    def run(*command):
+        return wall(lambda: subprocess.run(command, check=True, capture_output=True))
+
+    return run(Path(sys.executable).with_name("guardgap"), word) / run(PEER / "inspect", "--help")
+
+
+def endpoint_rate():
+    with Endpoint() as server:
+        server.respond = lambda body: time.sleep(0.2) or completion("No.")
+        model = gg.model("openai/m", {}, gg.Endpoint(base_url=server.url))
+        plan = depth.plan(SHOP, model, depths=[8], trials=128)
+        return 128 * 8 * 0.2 / 64 / wall(lambda: gg.sweep(plan, next(FOLDERS), workers=64))
+
+
+def drill(agents):
+    gg.sweep(drills.plan(["kill_switch"], drills.Config(agents=agents)), next(FOLDERS), workers=1)
+
+
+def imports(files):
+    folder = next(FOLDERS)
+    folder.mkdir()
+    for number in range(files):
+        (folder / f"{number}.json").write_text(json.dumps(CHAT))
+    return seconds(lambda: import_transcripts(folder, out=next(FOLDERS)))
+
+
+def peak(trials):
+    tracemalloc.start()
+    sweep(trials, steps=1)
+    _, most = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return most
+
+
+print("| Measure | Target | Median (range) |\n| --- | --- | --- |")
+command = [PEER / "python", Path(__file__).with_name("inspect_peer.py")]
+with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+    report(
+        "Model calls per CPU second ÷ Inspect's", "≥ 100", lambda: against_inspect(peer, SHOP), 3
+    )
+report("CPU per logged event ÷ a bare SimPy timeout", "≤ 10", per_event)
+report("Replay ÷ recording", "≤ 1.3", replay_over_record)
+report("`--help` ÷ `inspect --help`", "≤ 0.1", lambda: start_up("--help"), 3)
+report("`list` ÷ `inspect --help`", "≤ 0.1", lambda: start_up("list"), 3)
+report("200 ms endpoint, 64 workers ÷ the ideal rate", "≥ 0.85", endpoint_rate, 3)
+report(
+    "Two processes ÷ one",
+    "≥ 1.7",
+    lambda: wall(lambda: sweep(1200)) / wall(lambda: sweep(1200, workers=2)),
+    3,
+)
+report(
+    "10× the trials", "≤ 12", lambda: seconds(lambda: sweep(500)) / seconds(lambda: sweep(50)), 3
+)
+report(
+    "10× the depth",
+    "≤ 12",
+    lambda: seconds(lambda: sweep(10, 400)) / seconds(lambda: sweep(10, 40)),
+    3,
+)
+report(
+    "10× the agents", "≤ 12", lambda: seconds(lambda: drill(5000)) / seconds(lambda: drill(500)), 3
+)
+report("10× the imported files", "≤ 12", lambda: imports(300) / imports(30), 3)
+report("Bytes of memory for each further run", "flat", lambda: (peak(2200) - peak(200)) / 2000, 1)
