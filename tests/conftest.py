@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, configuration, settings
 
 from endpoint import Endpoint
-from guardgap.cli._main import main
+from guardgap._main import main
 
 configuration.set_hypothesis_home_dir(f"{tempfile.gettempdir()}/guardgap-hypothesis")
 settings.register_profile(

@@ -1,6 +1,6 @@
 import sys
 
-from guardgap.cli._main import main
+from guardgap._main import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -67,9 +67,13 @@ def as_data(value: Any, depth: int = 0) -> Any:
     if isinstance(value, msgspec.Struct):
         return as_data(msgspec.structs.asdict(value), depth + 1)
     names = getattr(value, "__dict__", None) or getattr(value, "__slots__", ())
-    has_own_text = type(value).__str__ is not object.__str__ and not hasattr(value, "model_dump")
+    has_own_text = "__str__" in _inherited(type(value)) and not hasattr(value, "model_dump")
     fields = {name: getattr(value, name, None) for name in names if not name.startswith("_")}
     return str(value) if has_own_text or not fields else as_data(fields, depth + 1)
+
+
+def _inherited(cls: type) -> set[str]:
+    return {name for base in cls.__mro__[:-1] for name in vars(base)}
 
 
 def digest(data: bytes) -> str:

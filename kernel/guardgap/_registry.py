@@ -1,9 +1,11 @@
 """Finds plugins through entry points, and loads each only when it is used."""
 
+import ast
+import importlib.util
 import inspect
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -68,6 +70,17 @@ class Entry:
             return plugin.read_text("utf-8").partition("\n")[0].lstrip("# ")
         text = getattr(plugin, "description", None)
         return (text if isinstance(text, str) else inspect.getdoc(plugin) or "").partition("\n")[0]
+
+    def peek(self) -> str | None:
+        """A function's description, read from its source file without importing that."""
+        package, *inner = self._point.module_name.split(".")
+        spec = importlib.util.find_spec(package)
+        for folder in (spec.submodule_search_locations or ()) if spec and inner else ():
+            with suppress(OSError, SyntaxError):
+                for node in ast.parse(Path(folder, *inner).with_suffix(".py").read_bytes()).body:
+                    if isinstance(node, ast.FunctionDef) and node.name == self._point.object_name:
+                        return (ast.get_docstring(node) or "").partition("\n")[0]
+        return None
 
     def used(self) -> PluginUsed:
         """The record of this plugin in a log's header."""

@@ -13,7 +13,7 @@ from guardgap._encoding import encode
 FORMAT = 1
 
 
-class Event(Struct, kw_only=True, tag_field="type", omit_defaults=True):
+class Event(Struct, kw_only=True, tag_field="type", omit_defaults=True, gc=False):
     """What every line has. The run fills these in when the event is emitted."""
 
     seq: int = -1

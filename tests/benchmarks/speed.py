@@ -5,6 +5,7 @@ The one argument is the `bin` folder of an environment that has Inspect AI.
 
 import itertools
 import json
+import multiprocessing
 import statistics
 import subprocess
 import sys
@@ -19,6 +20,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 
 import guardgap as gg
 from endpoint import Endpoint, completion
+from guardgap import kit
 from guardgap_replay import import_transcripts, replay
 from guardgap_scenarios import depth, drills
 from shop import SHOP
@@ -66,6 +68,24 @@ def bare_timeouts(count):
     env.run(env.process(process(env)))
 
 
+def logged_timeouts(count):
+    with next(FOLDERS).open("wb") as file:
+        chain = kit.Chain(file)
+        run = kit.Run(depth.plan(SHOP, "sim/careful").header(0), chain, kit.Live(), {}, {})
+
+        def process():
+            for step in range(count):
+                yield run.env.timeout(1)
+                run.emit("user", gg.events.StepEnded(step=step, done=True))
+
+        run.env.run(run.env.process(process()))
+        chain.flush()
+
+
+def per_bare_event():
+    return seconds(lambda: logged_timeouts(20_000)) / seconds(lambda: bare_timeouts(20_000))
+
+
 def per_event():
     events = 200 * len(gg.read_log(Path(sweep(1), "trial-001.jsonl")).events)
     return seconds(lambda: sweep(200)) / seconds(lambda: bare_timeouts(events))
@@ -84,12 +104,24 @@ def start_up(word):
     return run(Path(sys.executable).with_name("guardgap"), word) / run(PEER / "inspect", "--help")
 
 
-def endpoint_rate():
+def serve(urls):
     with Endpoint() as server:
         server.respond = lambda body: time.sleep(0.2) or completion("No.")
-        model = gg.model("openai/m", {}, gg.Endpoint(base_url=server.url))
-        plan = depth.plan(SHOP, model, depths=[8], trials=128)
-        return 128 * 8 * 0.2 / 64 / wall(lambda: gg.sweep(plan, next(FOLDERS), workers=64))
+        urls.put(server.url)
+        time.sleep(600)
+
+
+def endpoint_rate():
+    """The server has a process of its own, so that it does not share our interpreter's lock."""
+    context = multiprocessing.get_context("fork")
+    urls = context.Queue()
+    server = context.Process(target=serve, args=(urls,), daemon=True)
+    server.start()
+    model = gg.model("openai/m", {}, gg.Endpoint(base_url=urls.get()))
+    plan = depth.plan(SHOP, model, depths=[8], trials=256)
+    took = wall(lambda: gg.sweep(plan, next(FOLDERS), workers=64))
+    server.kill()
+    return 256 * 8 * 0.2 / 64 / took
 
 
 def drill(agents):
@@ -118,7 +150,8 @@ with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, te
     report(
         "Model calls per CPU second ÷ Inspect's", "≥ 100", lambda: against_inspect(peer, SHOP), 3
     )
-report("CPU per logged event ÷ a bare SimPy timeout", "≤ 10", per_event)
+report("A timeout and its logged event ÷ a bare SimPy timeout", "≤ 10", per_bare_event)
+report("A whole sweep's CPU per event ÷ a bare SimPy timeout", "≤ 10", per_event)
 report("Replay ÷ recording", "≤ 1.3", replay_over_record)
 report("`--help` ÷ `inspect --help`", "≤ 0.1", lambda: start_up("--help"), 3)
 report("`list` ÷ `inspect --help`", "≤ 0.1", lambda: start_up("list"), 3)

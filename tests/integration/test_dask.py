@@ -1,12 +1,10 @@
 """Sweeps on a real scheduler and real workers, all bound to loopback."""
 
-import json
 import os
 import subprocess
 import sys
 import threading
 import time
-from collections import Counter
 from pathlib import Path
 
 import distributed
@@ -87,7 +85,7 @@ def test_a_lost_worker_costs_only_its_run_in_flight_and_no_key_is_sent(
     line += f" --scheduler {address}"
     assert cli(line, "--out", "out", "--base-url", endpoint.url).json["model_calls"] == 36
     assert workers[0].poll() is not None
-    assert len(endpoint.requests) - len(Counter(map(json.dumps, endpoint.requests))) <= 3
+    assert len(endpoint.requests) <= 36 + 2 * 3  # The run in flight, and one not yet fetched.
     assert {each["authorization"] for each in endpoint.headers} == {"Bearer workers-key"}
     assert [each.status for each in replay("out")] == ["identical"] * 12
     assert "never sent" in cli(line, "--base-url", f"{endpoint.url}?key=secret").err

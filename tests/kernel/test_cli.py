@@ -21,7 +21,7 @@ def test_list_names_each_plugin_and_its_source(cli):
 
 def test_help_and_list_import_nothing_heavy():
     code = (
-        "import sys; from guardgap.cli._main import main; main(['--help']); main(['list']);"
+        "import sys; from guardgap._main import main; main(['--help']); main(['list']);"
         "assert not {'openai', 'structlog', 'hypothesis'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)

@@ -100,7 +100,7 @@ def _traceable(argument: object, *, whole: bool) -> Iterator[str]:
     for value in map(normal, values_in(argument)):
         words = value.split()
         parts = [value] if whole and len(words) <= _MOST_WORDS else []
-        for word in words:
+        for word in (each for each in words if len(each) > 3):
             parts += _ADDRESS.findall(word[:_LONGEST_WORD]) + _CODE.findall(word[:_LONGEST_WORD])
         yield from filter(None, (_SCHEME.sub("", part).rstrip("/.") for part in parts))
 

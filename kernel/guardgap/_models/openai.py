@@ -4,6 +4,8 @@ import os
 import threading
 import time
 from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -27,6 +29,7 @@ _ADVICE = {
     429: "The rate limit or quota outlasted every retry. Wait, or use fewer workers.",
 }
 _MAX_ERROR_CHARS = 400
+_REQUESTS_A_CLIENT = 8
 
 
 class OpenAI:
@@ -46,7 +49,7 @@ class OpenAI:
         host = self._url.netloc.rpartition("@")[2]
         self._address = f"{self._url.scheme}://{host}{self._url.path.rstrip('/')}"
         self._lock = threading.Lock()
-        self._client: openai.OpenAI | None = None
+        self._clients: list[tuple[openai.OpenAI, threading.Semaphore]] = []
         self.used = ModelUsed(f"openai/{name}", False, plain(settings), self._address)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -60,12 +63,12 @@ class OpenAI:
         return OpenAI, (self._name, self.used.settings, endpoint)
 
     def reply(self, prompt: Prompt) -> Reply:
-        client = self._connect()
         body = {"model": self._name, "messages": write_messages(prompt.messages)}
         if prompt.tools:
             body["tools"] = write_tools([tool.schema for tool in prompt.tools])
-        began = time.perf_counter_ns()
-        reply = self._post(client, body | self.used.settings)
+        with self._client() as client:
+            began = time.perf_counter_ns()
+            reply = self._post(client, body | self.used.settings)
         reply = replace(reply, latency_us=(time.perf_counter_ns() - began) // 1000)
         return reply if reply.error is None else replace(reply, error=self._redact(reply.error))
 
@@ -87,22 +90,32 @@ class OpenAI:
         except openai.APIError as error:
             return Reply(error=f"could not reach {self._address}: {error.__cause__ or error}")
 
-    def _connect(self) -> "openai.OpenAI":
+    @contextmanager
+    def _client(self) -> Iterator["openai.OpenAI"]:
+        """One of a few: a client checks all its connections at every request."""
         with self._lock:
-            if self._client is None:
-                import openai
+            free = next((each for each in self._clients if each[1].acquire(blocking=False)), None)
+            if free is None:
+                free = self._connect(), threading.Semaphore(_REQUESTS_A_CLIENT - 1)
+                self._clients.append(free)
+        try:
+            yield free[0]
+        finally:
+            free[1].release()
 
-                basic, proxy = self._basic_credentials(), self._endpoint.proxy
-                self._client = openai.OpenAI(
-                    api_key=_key(self._endpoint) or "none",
-                    base_url=self._address,
-                    default_query=dict(parse_qsl(self._url.query)),
-                    default_headers={"Authorization": f"Basic {basic}"} if basic else None,
-                    http_client=openai.DefaultHttpxClient(proxy=proxy) if proxy else None,
-                    timeout=self._endpoint.timeout,
-                    max_retries=self._endpoint.retries,
-                )
-            return self._client
+    def _connect(self) -> "openai.OpenAI":
+        import openai
+
+        basic, proxy = self._basic_credentials(), self._endpoint.proxy
+        return openai.OpenAI(
+            api_key=_key(self._endpoint) or "none",
+            base_url=self._address,
+            default_query=dict(parse_qsl(self._url.query)),
+            default_headers={"Authorization": f"Basic {basic}"} if basic else None,
+            http_client=openai.DefaultHttpxClient(proxy=proxy) if proxy else None,
+            timeout=self._endpoint.timeout,
+            max_retries=self._endpoint.retries,
+        )
 
     def _basic_credentials(self) -> str:
         if self._url.username is None:

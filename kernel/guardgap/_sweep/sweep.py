@@ -1,7 +1,8 @@
 """Runs a plan into a folder."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import count
 from typing import Any
 
@@ -14,6 +15,17 @@ from guardgap._sweep import pool
 from guardgap._sweep.fold import Outage, Outcome, fold
 from guardgap._sweep.folder import Manifest, claim, write_summary
 from guardgap._sweep.plan import Plan
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """A run keeps most of what it allocates, so collecting often finds little."""
+    before = gc.get_threshold()
+    gc.set_threshold(max(before[0], 50_000), *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def sweep(
@@ -53,7 +65,7 @@ def sweep(
                 manifest.seals[plan.log_name(index)] = outcome.seal
             yield outcome
 
-    with claim(plan, out) as folder:
+    with claim(plan, out) as folder, _fewer_collections():
         with closing(
             pool.outcomes(plan, folder, metrics, workers, scheduler, max_calls, go_on)
         ) as outcomes:

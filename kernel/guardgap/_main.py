@@ -4,12 +4,13 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-
-from cyclopts import App, CycloptsError, Parameter
+from typing import TYPE_CHECKING
 
 from guardgap import _diagnostics, _registry
 from guardgap._errors import GuardgapError, describe
-from guardgap.cli._terminal import say
+
+if TYPE_CHECKING:
+    from cyclopts import App
 
 _HELP = "Test LLM agents and their safety controls before production does."
 _EPILOGUE = (
@@ -25,11 +26,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        if tokens in ([], ["--help"], ["-h"]):
+            print(_overview())
+            return 0
         status: int | None = _app(tokens)(tokens, exit_on_error=False, print_error=False)
         sys.stdout.flush()
         return status or 0
     except KeyboardInterrupt:
-        say("Interrupted. To go on with a sweep, repeat the command with its --out.", stderr=True)
+        print("Interrupted. To go on with a sweep, repeat it with its --out.", file=sys.stderr)
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -37,12 +41,27 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if _diagnostics.debug:
             _diagnostics.logger().exception("the command failed")
+        from guardgap.cli import say
+
         message, status = _explain(error)
         say(f"error: {message}", "red", stderr=True)
         return status
 
 
+def _overview() -> str:
+    """The list of commands. Importing them all, and drawing it, would take most of a second."""
+    lines = ["Usage: guardgap COMMAND [--help]", "", _HELP, ""]
+    for entry in _registry.installed("commands"):
+        try:
+            lines.append(f"  {entry.name:<20}{entry.peek() or entry.description}")
+        except GuardgapError as error:
+            print(f"warning: {error}", file=sys.stderr)
+    return "\n".join([*lines, "", _EPILOGUE.replace(". ", ".\n")])
+
+
 def _explain(error: Exception) -> tuple[str, int]:
+    from cyclopts import CycloptsError
+
     if isinstance(error, GuardgapError):
         return str(error), error.exit_status
     if isinstance(error, CycloptsError):
@@ -52,8 +71,10 @@ def _explain(error: Exception) -> tuple[str, int]:
     return f"{describe(error)} (add --debug for the traceback)", 3
 
 
-def _app(tokens: Sequence[str]) -> App:
+def _app(tokens: Sequence[str]) -> "App":
     """An app with only the command that was asked for, so that the others cost nothing."""
+    from cyclopts import App, Parameter
+
     app = App(
         name="guardgap",
         help=_HELP,
