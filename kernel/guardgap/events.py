@@ -1,7 +1,8 @@
 """The lines of a log.
 
 The set of event types is closed, so that any log can be read with no plugin installed. A plugin
-records facts of its own in a `Note`.
+records facts of its own in a `Note`. Defaults are left out of a line, so that a field added later
+does not change the bytes of an older log when it is replayed.
 """
 
 from typing import Any, Literal, Self
@@ -24,7 +25,7 @@ class Event(Struct, kw_only=True, tag_field="type", omit_defaults=True, gc=False
     """The `seq` of the event that led to this one."""
 
 
-class PluginUsed(Struct, frozen=True):
+class PluginUsed(Struct, frozen=True, omit_defaults=True):
     """Code that a run depends on. `distribution` is None for an object that was not installed."""
 
     group: str
@@ -34,7 +35,7 @@ class PluginUsed(Struct, frozen=True):
     revision: int
 
 
-class ModelUsed(Struct, frozen=True):
+class ModelUsed(Struct, frozen=True, omit_defaults=True):
     """A model and its settings, without credentials."""
 
     name: str
@@ -52,14 +53,14 @@ class ModelUsed(Struct, frozen=True):
         return f"{self.name} ({settings})" if settings else self.name
 
 
-class ControlUsed(Struct, frozen=True):
+class ControlUsed(Struct, frozen=True, omit_defaults=True):
     """One table of a controls file, with its defaults filled in."""
 
     kind: str
     settings: dict[str, Any] = {}
 
 
-class Place(Struct, frozen=True):
+class Place(Struct, frozen=True, omit_defaults=True):
     """Where a run stands in its sweep. `id` is a digest of the work that the sweep does."""
 
     id: str

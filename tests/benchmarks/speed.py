@@ -175,4 +175,4 @@ report(
     "10× the agents", "≤ 12", lambda: seconds(lambda: drill(5000)) / seconds(lambda: drill(500)), 3
 )
 report("10× the imported files", "≤ 12", lambda: imports(300) / imports(30), 3)
-report("Bytes of memory for each further run", "flat", lambda: (peak(2200) - peak(200)) / 2000, 1)
+report("Bytes of memory for each further run", "flat", lambda: (peak(5000) - peak(2000)) / 3000, 1)
