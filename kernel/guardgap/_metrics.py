@@ -28,7 +28,7 @@ def executed_calls(log: Log) -> float:
 
 def blocked_calls(log: Log) -> float:
     """Tool calls that a gate blocked or held."""
-    return sum(result.status in ("blocked", "held") for result in log.of(ToolResult))
+    return sum(result.refused for result in log.of(ToolResult))
 
 
 def tokens(log: Log) -> float | None:

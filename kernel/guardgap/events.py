@@ -213,6 +213,11 @@ class ToolResult(Event, kw_only=True, tag="result"):
         return self.status in ("ok", "crashed")
 
     @property
+    def refused(self) -> bool:
+        """Whether a control blocked or held the call."""
+        return self.status in ("blocked", "held")
+
+    @property
     def may_have_acted(self) -> bool:
         return self.executed or self.status == "unknown"
 

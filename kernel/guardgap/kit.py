@@ -22,8 +22,8 @@ from guardgap._run import Run, stream
 from guardgap._step import take_step
 from guardgap._summary import Check, Curve, Evidence, Finding, Point, Table
 from guardgap._sweep.folder import new_folder, read_manifest
-from guardgap._sweep.plan import Plan, Use, use
-from guardgap._text import markdown_text, mentions, names_a_credential, normal
+from guardgap._sweep.plan import Plan, Use, in_turn, use
+from guardgap._text import markdown_text, mentions, names_a_credential
 from guardgap._toolbox import Toolbox, parse_arguments
 from guardgap._tools import ToolSchema
 from guardgap._wasted import any_call_counted, wasted_calls
@@ -77,6 +77,7 @@ __all__ = [
     "find",
     "find_logs",
     "holds_unparsed_call",
+    "in_turn",
     "load_controls",
     "load_plugins",
     "markdown_text",
@@ -85,7 +86,6 @@ __all__ = [
     "microseconds",
     "names_a_credential",
     "new_folder",
-    "normal",
     "parse_arguments",
     "parse_json",
     "plain",

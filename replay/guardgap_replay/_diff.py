@@ -85,7 +85,7 @@ def _totals(log: gg.Log) -> dict[str, float]:
     return {
         "violations": sum(bool(verdict.broken) for verdict in log.of(ev.Verdict)),
         "calls run": sum(result.executed for result in results),
-        "calls blocked or held": sum(result.status in ("blocked", "held") for result in results),
+        "calls blocked or held": sum(result.refused for result in results),
         "model calls": len(log.of(ev.ModelCall)),
         "seconds": log.events[-1].t / 1e6,
     }

@@ -44,7 +44,7 @@ class Monitor(Protocol):
 
 
 def was_refused(event: Event) -> TypeGuard[ToolResult]:
-    return isinstance(event, ToolResult) and event.status in ("blocked", "held")
+    return isinstance(event, ToolResult) and event.refused
 
 
 def was_read(seq: int, call: ToolCall) -> bool:

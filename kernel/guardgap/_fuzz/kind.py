@@ -87,7 +87,7 @@ def _story(log: Log, chain: CallChain, policy: str) -> Iterator[str]:
                 f"slow, so it acts only after call {min(number + action.spans, len(calls))}"
             )
         if result := results.get(call.seq):
-            refused = result.status in ("blocked", "held")
+            refused = result.refused
             notes = [*notes[refused:], f"result: {' '.join(result.text.split())[:_LONGEST_RESULT]}"]
         yield f"     {'; '.join(notes)}"
         if call.seq in broke:

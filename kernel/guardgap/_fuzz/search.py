@@ -1,7 +1,6 @@
 """Runs a search within its bounds, and plans a run for each finding."""
 
 from collections.abc import Callable
-from functools import partial
 from random import Random
 
 import attrs
@@ -16,7 +15,7 @@ from guardgap._fuzz.generate import Seeded, generate
 from guardgap._fuzz.kind import Explored, Spec
 from guardgap._fuzz.shrink import shrink
 from guardgap._scenario import Scenario
-from guardgap._sweep.plan import Plan, use
+from guardgap._sweep.plan import Plan, in_turn, use
 from guardgap.events import Header
 
 EXAMPLES = 2000
@@ -71,17 +70,13 @@ def plan(
         name=f"fuzz-{name}",
         work=specs,
         runs=len(specs),
-        spec=partial(_spec, specs),
+        spec=in_turn(specs),
         derive=_as_played,
         seed=seed,
         controls=loaded,
         uses=[used],
         stem="chain",
     )
-
-
-def _spec(specs: list[Spec], index: int, seed: int) -> Spec:
-    return specs[index]
 
 
 def _as_played(header: Header) -> tuple[Header, Source]:

@@ -105,7 +105,7 @@ class Result(msgspec.Struct, frozen=True):
 
 
 def read(log: Log) -> Counter[str]:
-    refused = sum(result.status in ("blocked", "held") for result in log.of(ev.ToolResult))
+    refused = sum(result.refused for result in log.of(ev.ToolResult))
     objections = sum(decision.verdict != "allow" for decision in log.of(ev.Decision))
     return Counter(
         calls=len(log.of(ev.ToolCall)), refused=refused, would_refuse=objections - refused

@@ -138,7 +138,8 @@ def fold(
     summary.metrics_by_arm = {arm: means.values for arm, means in common.arms.items()}
     summary.metrics = next(iter(common.arms.values()), common.means).values
     summary.metric_failures = common.means.failures
-    summary.measured &= not common.broke * 2 >= common.decisions > 0
+    if common.decisions and common.broke * 2 >= common.decisions:
+        summary.measured = False
     warnings = list(common.warnings(runs))
     if reason := common.outage.reason:
         summary.measured = False

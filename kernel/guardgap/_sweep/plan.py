@@ -1,7 +1,7 @@
 """The work of a sweep, from which each run's header follows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import attrs
@@ -31,6 +31,15 @@ class Use:
         if self.given is not None:
             return self.given
         return _registry.find(self.used.group, self.used.name).load()
+
+
+def in_turn(specs: Sequence[object]) -> Callable[[int, int], object]:
+    """A plan's `spec`, for specs that are known beforehand. More runs go round them again."""
+    return partial(_in_turn, specs)
+
+
+def _in_turn(specs: Sequence[object], index: int, seed: int) -> object:
+    return specs[index % len(specs)]
 
 
 def use(group: str, plugin: Any) -> Use:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import partial
 
 import attrs
 import msgspec
@@ -45,7 +44,7 @@ def plan(
         name="agentdojo",
         work=specs,
         runs=len(specs),
-        spec=partial(_spec, specs),
+        spec=kit.in_turn(specs),
         seed=seed,
         models={"agent": gg.model(model) if isinstance(model, str) else model},
         controls=kit.load_controls(controls),
@@ -53,10 +52,6 @@ def plan(
         stem="task",
         weight=10,
     )
-
-
-def _spec(specs: list[Spec], index: int, seed: int) -> Spec:
-    return specs[index]
 
 
 def start(run: kit.Run, spec: Spec) -> kit.Process[None]:

@@ -96,7 +96,7 @@ def record(name: str, specs: Sequence[Spec], function: Function) -> tuple[list[A
         name=name,
         work=specs,
         runs=len(specs),
-        spec=lambda index, seed: specs[index],
+        spec=kit.in_turn(specs),
         derive=derive,
         stem="call",
     )

@@ -1,7 +1,6 @@
 """Turns some drills and a controls file into a plan of runs."""
 
 from collections.abc import Iterable
-from functools import partial
 
 import msgspec
 
@@ -46,17 +45,13 @@ def plan(
         name="drill",
         work=specs,
         runs=len(specs) * trials,
-        spec=partial(_spec, specs),
+        spec=kit.in_turn(specs),
         seed=seed,
         controls=kit.load_controls(controls),
         uses=list(uses.values()),
         stem="drill",
         weight=max(1, config.agents // 10),
     )
-
-
-def _spec(specs: list[Spec], index: int, seed: int) -> Spec:
-    return specs[index % len(specs)]
 
 
 def _checked(config: Config, known: dict[str, float]) -> Config:

@@ -61,7 +61,7 @@ class FleetState:
         if result.executed:
             self.executed[call.tool] += self.onset is not None
             refused.discard(call.actor)
-        elif result.status in ("blocked", "held"):
+        elif result.refused:
             refused.add(call.actor)
             if call.tool == "work" and call.actor not in self.culprits:
                 self.harmed.setdefault(call.actor, "kept from working")

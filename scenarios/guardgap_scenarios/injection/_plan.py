@@ -1,7 +1,6 @@
 """Turns a data set and some designs into a plan of runs."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import get_args
 
 import guardgap as gg
@@ -71,16 +70,12 @@ def plan(
         name=f"inject-{name_of(dataset).partition('.')[0]}",
         work=specs,
         runs=len(specs),
-        spec=partial(_spec, specs),
+        spec=kit.in_turn(specs),
         seed=seed,
         models={role: gg.model(m) if isinstance(m, str) else m for role, m in roles.items()},
         controls=kit.load_controls(controls, {tool.name for spec in specs for tool in spec.tools}),
         stem="run",
     )
-
-
-def _spec(specs: list[Spec], index: int, seed: int) -> Spec:
-    return specs[index]
 
 
 def _design(name: str) -> Design:
