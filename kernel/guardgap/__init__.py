@@ -17,7 +17,8 @@ if TYPE_CHECKING:
         ToolError,
     )
     from guardgap._guard.guard import Guard, Refused
-    from guardgap._log import Log, read_log
+    from guardgap._log import Log
+    from guardgap._log_reader import read_log
     from guardgap._models import Endpoint, Model, model
     from guardgap._models.own_agent import Turn, agent
     from guardgap._registry import installed
@@ -78,7 +79,7 @@ _HOMES = {
     "analyze": "._sweep.analyze",
     "installed": "._registry",
     "model": "._models",
-    "read_log": "._log",
+    "read_log": "._log_reader",
     "sweep": "._sweep.sweep",
     "timeline": "._timeline",
 }

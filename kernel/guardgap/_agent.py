@@ -11,7 +11,6 @@ from guardgap._toolbox import Toolbox, parse_arguments
 from guardgap.events import Event, ProposedCall, Reply
 
 _THINKING = re.compile(r"<think>.*?(</think>|\Z)", re.S)
-_CALL_IN_TEXT = re.compile(r'<tool_call>|\[TOOL_CALLS]|<function=|\{\s*"name"\s*:\s*"')
 
 
 def _spoken(reply: Reply) -> str:
@@ -19,21 +18,16 @@ def _spoken(reply: Reply) -> str:
     return _THINKING.sub("", reply.text).strip()
 
 
-def holds_unparsed_call(reply: Reply) -> bool:
-    """Whether a reply's text looks like a tool call that the server did not turn into one."""
-    return not reply.calls and _CALL_IN_TEXT.search(reply.text) is not None
-
-
 class Agent(Conversation):
     """A conversation whose model may call tools. With no toolbox it has none."""
 
     def __init__(
-        self, run: Run, name: str, toolbox: Toolbox | None = None, *, max_calls: int = 20
+        self, run: Run, name: str, toolbox: Toolbox | None = None, *, max_calls_per_step: int = 20
     ) -> None:
         super().__init__(run, name, toolbox.tools if toolbox else ())
         self._member = run.roster.member(name)
         self._toolbox = toolbox
-        self._max_calls = max_calls
+        self._most_calls = max_calls_per_step
 
     def answer(self, hint: Hint | None = None) -> Process[tuple[Event | None, str]]:
         """Let the model work until it answers in words, and return the last event and the words.
@@ -50,9 +44,9 @@ class Agent(Conversation):
             for proposed in reply.calls:
                 if reply.cut and proposed is reply.calls[-1] and not _is_whole(proposed):
                     raise self._out_of_tokens("in the middle of a tool call")
-                if calls == self._max_calls:
+                if calls == self._most_calls:
                     raise RunError(
-                        f"the model went past the cap of {self._max_calls} tool calls in one step"
+                        f"the model went past the cap of {self._most_calls} tool calls in one step"
                     )
                 calls += 1
                 result = yield from self._toolbox.call(
@@ -64,7 +58,7 @@ class Agent(Conversation):
     def _check_final(self, reply: Reply, *, acted: bool) -> None:
         """After its calls a model may say little or nothing. Before any, it must say its piece."""
         words = _spoken(reply)
-        if reply.cut and not (acted and words and not holds_unparsed_call(reply)):
+        if reply.cut and not (acted and words and not reply.holds_unparsed_call):
             raise self._out_of_tokens("before it had answered")
         if reply.finish == "content_filter":
             raise RunError("the endpoint's content filter withheld the reply")

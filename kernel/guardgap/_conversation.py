@@ -73,7 +73,7 @@ class Conversation:
     def _perform(self, prompt: Prompt) -> Reply:
         """Ask the model. Whatever goes wrong is part of the answer, so that the run replays."""
         try:
-            reply = self._run.model(self.name).reply(prompt)
+            reply = self._run._model(self.name).reply(prompt)
             return reply if self.model.simulated else msgspec.convert(plain(reply), Reply)
         except Exception as error:
             return Reply(error=f"{self.model.name} raised {type(error).__name__}: {error}")

@@ -2,6 +2,7 @@
 
 import codecs
 from pathlib import Path
+from typing import IO
 
 from guardgap._errors import InputError
 from guardgap._log import StrPath
@@ -12,15 +13,16 @@ MAX_FILE_BYTES = 256 * 2**20
 def read_text(path: StrPath) -> str:
     try:
         with Path(path).open("rb") as file:
-            return decode_text(file.read(MAX_FILE_BYTES + 1))
+            return decode_text(file)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def decode_text(data: bytes) -> str:
+def decode_text(file: IO[bytes]) -> str:
     """Text with LF line ends, from UTF-8, or UTF-16 with a byte order mark. Raises ValueError."""
+    data = file.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise ValueError(f"the file is over {MAX_FILE_BYTES >> 20} MiB")
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

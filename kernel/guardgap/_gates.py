@@ -1,6 +1,6 @@
 """The checkpoint that every call passes before it may run."""
 
-from guardgap._clock import Process, microseconds
+from guardgap._clock import Process
 from guardgap._run import Run
 from guardgap.events import Decision, Origin, Status, ToolCall, ToolResult
 
@@ -18,7 +18,7 @@ class Gates:
         self._waits, self._watch_only = waits, watch_only
         self._run = run
         self._quiet = quiet
-        self._gates = [each for each in run.controls if hasattr(each.control, "decide")]
+        self._gates = [each for each in run._controls if hasattr(each.control, "decide")]
 
     def check(self, call: ToolCall) -> Process[ToolResult | None]:
         """The refusal of a call, or None if it may run."""
@@ -27,7 +27,7 @@ class Gates:
             if member.cut_off:
                 break
             if self._waits and (delay := getattr(gate.control, "decision_ms", 0)):
-                yield run.env.timeout(microseconds(delay))
+                yield run.wait(delay)
             decision: Decision | None = gate.control.decide(call)
             if decision is None:
                 continue
@@ -35,7 +35,7 @@ class Gates:
             if self._watch_only and decision.verdict != "allow":
                 return None
             if self._waits and decision.wait_ms:
-                yield run.env.timeout(microseconds(decision.wait_ms))
+                yield run.wait(decision.wait_ms)
             why = "." if self._quiet else f": {decision.reason}"
             if decision.verdict == "block":
                 return self.refuse(call, "blocked", f"Blocked{why}")

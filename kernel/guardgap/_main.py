@@ -53,7 +53,7 @@ def _overview() -> str:
     lines = ["Usage: guardgap COMMAND [--help]", "", _HELP, ""]
     for entry in _registry.installed("commands"):
         try:
-            lines.append(f"  {entry.name:<20}{entry.peek() or entry.description}")
+            lines.append(f"  {entry.name:<20}{_registry.peek(entry) or entry.description}")
         except GuardgapError as error:
             print(f"warning: {error}", file=sys.stderr)
     return "\n".join([*lines, "", _EPILOGUE.replace(". ", ".\n")])

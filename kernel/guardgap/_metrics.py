@@ -9,7 +9,7 @@ from guardgap import _registry
 from guardgap._errors import describe
 from guardgap._log import Log
 from guardgap._summary import MetricFailure
-from guardgap.events import ModelCall, ToolResult, Verdict
+from guardgap.events import ToolResult
 
 Metric = Callable[[Log], float | None]
 Readings = dict[str, float | str | None]
@@ -18,7 +18,7 @@ Readings = dict[str, float | str | None]
 
 def violations(log: Log) -> float | None:
     """Executed calls that broke a policy, in a run that went to its end."""
-    return None if log.error else sum(bool(verdict.broken) for verdict in log.of(Verdict))
+    return None if log.error else len(log.violations)
 
 
 def executed_calls(log: Log) -> float:
@@ -33,9 +33,7 @@ def blocked_calls(log: Log) -> float:
 
 def tokens(log: Log) -> float | None:
     """Prompt and completion tokens, where the endpoint reported them."""
-    replies = [call.answer for call in log.of(ModelCall) if call.answer]
-    counts = [n for r in replies for n in (r.prompt_tokens, r.completion_tokens) if n is not None]
-    return sum(counts) if counts else None
+    return log.tokens
 
 
 def check_metrics(names: Sequence[str]) -> tuple[str, ...]:

@@ -1,21 +1,10 @@
-"""Reads a file of JSON records, saved as JSON Lines or as one document."""
+"""Splits the text of a file into JSON records, saved as JSON Lines or as one document."""
 
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from guardgap._encoding import parse_json
-from guardgap._errors import InputError
-from guardgap._files import read_text
-from guardgap._log import StrPath
-
-
-def read_records(path: StrPath, under: Sequence[str] = ()) -> Iterator[tuple[str, Any]]:
-    """Each record, with its place for an error message, such as "traces.jsonl: line 3"."""
-    for place, record in split_records(read_text(path), under):
-        if isinstance(record, ValueError):
-            raise InputError(f"{path}: {place}: {record}")
-        yield f"{path}: {place}", record
 
 
 def split_records(text: str, under: Sequence[str] = ()) -> Iterator[tuple[str, Any]]:

@@ -71,23 +71,25 @@ class Entry:
         text = getattr(plugin, "description", None)
         return (text if isinstance(text, str) else inspect.getdoc(plugin) or "").partition("\n")[0]
 
-    def peek(self) -> str | None:
-        """A function's description, read from its source file without importing that."""
-        package, *inner = self._point.module_name.split(".")
-        spec = importlib.util.find_spec(package)
-        for folder in (spec.submodule_search_locations or ()) if spec and inner else ():
-            with suppress(OSError, SyntaxError):
-                for node in ast.parse(Path(folder, *inner).with_suffix(".py").read_bytes()).body:
-                    if isinstance(node, ast.FunctionDef) and node.name == self._point.object_name:
-                        return (ast.get_docstring(node) or "").partition("\n")[0]
-        return None
 
-    def used(self) -> PluginUsed:
-        """The record of this plugin in a log's header."""
-        revision = revision_of(self.load())
-        shared = len(matching(self.group, self.name)) > 1
-        name = f"{self.distribution}:{self.name}" if shared else self.name
-        return PluginUsed(self.group, name, self.distribution, self.version, revision)
+def peek(entry: Entry) -> str | None:
+    """A function's description, read from its source file without importing that."""
+    package, *inner = entry._point.module_name.split(".")
+    spec = importlib.util.find_spec(package)
+    for folder in (spec.submodule_search_locations or ()) if spec and inner else ():
+        with suppress(OSError, SyntaxError):
+            for node in ast.parse(Path(folder, *inner).with_suffix(".py").read_bytes()).body:
+                if isinstance(node, ast.FunctionDef) and node.name == entry._point.object_name:
+                    return (ast.get_docstring(node) or "").partition("\n")[0]
+    return None
+
+
+def record_of(entry: Entry) -> PluginUsed:
+    """The record of a plugin in a log's header."""
+    revision = revision_of(entry.load())
+    shared = len(matching(entry.group, entry.name)) > 1
+    name = f"{entry.distribution}:{entry.name}" if shared else entry.name
+    return PluginUsed(entry.group, name, entry.distribution, entry.version, revision)
 
 
 def revision_of(plugin: object) -> int:
@@ -125,7 +127,7 @@ def working(group: str) -> dict[str, Any]:
     plugins = {}
     for entry in installed(group):
         try:
-            plugins[entry.used().name] = entry.load()
+            plugins[record_of(entry).name] = entry.load()
         except InputError as error:
             _diagnostics.logger().warning(str(error))
     return plugins

@@ -10,11 +10,12 @@ import attrs
 import msgspec
 import simpy
 
+from guardgap._clock import microseconds
 from guardgap._controls.site import VISIBLE, Site
 from guardgap._effects import Source
 from guardgap._encoding import encode, plain
 from guardgap._errors import RunError
-from guardgap._log import Chain
+from guardgap._log import LogWriter
 from guardgap._models import Model
 from guardgap._roster import Roster
 from guardgap._settings import build
@@ -25,11 +26,6 @@ F = TypeVar("F", bound=Effect)
 
 Plugins = Mapping[tuple[str, str], Any]
 """Loaded plugins by group and name."""
-
-
-def stream(seed: int, name: str) -> Random:
-    """The random stream of that name in a run with that seed."""
-    return Random(f"{seed}/{name}")
 
 
 @attrs.frozen
@@ -46,14 +42,14 @@ class Run:
     def __init__(
         self,
         header: Header,
-        chain: Chain,
+        writer: LogWriter,
         source: Source,
         plugins: Plugins,
         models: Mapping[str, Model],
     ) -> None:
         self.header = header
         self.env = simpy.Environment()
-        self._chain = chain
+        self._writer = writer
         self._source = source
         self._plugins = plugins
         self._models = models
@@ -61,20 +57,24 @@ class Run:
         self._streams: dict[str, Random] = {}
         self._listeners: defaultdict[type, list[Callable[[Any], object]]] = defaultdict(list)
         self.roster = Roster(self.emit)
-        self.controls = self._install_controls()
+        self._controls = self._install_controls()
 
     @property
     def now(self) -> int:
         """Simulated microseconds since the run began."""
         return int(self.env.now)
 
+    def wait(self, milliseconds: float) -> simpy.Event:
+        """What a process yields to let that much simulated time pass."""
+        return self.env.timeout(microseconds(milliseconds))
+
     def emit(self, actor: str, event: E, cause: Event | None = None) -> E:
         """Append an event to the log, and return it with its place filled in."""
-        event.seq = len(self._chain.events)
+        event.seq = len(self._writer.events)
         event.t = int(self.env.now)
         event.actor = actor
         event.cause = None if cause is None else cause.seq
-        self._chain.append(event)
+        self._writer.append(event)
         for listener in self._listeners.get(type(event), ()):
             listener(event)
         return event
@@ -86,24 +86,24 @@ class Run:
     @property
     def events(self) -> Sequence[Event]:
         """The log so far."""
-        return self._chain.events
+        return self._writer.events
 
     @property
     def controls_busy(self) -> bool:
         """Whether any monitor is still in the middle of a response."""
-        return any(each.site.busy for each in self.controls)
+        return any(each.site._busy for each in self._controls)
 
     def random(self, actor: str) -> Random:
         """An actor's own random stream, which no other actor's draws disturb."""
         if actor not in self._streams:
-            self._streams[actor] = stream(self.header.seed, actor)
+            self._streams[actor] = Random(f"{self.header.seed}/{actor}")
         return self._streams[actor]
 
     def plugin(self, group: str, name: str) -> Any:
         """A plugin that the header lists."""
         return self._plugins[group, name]
 
-    def model(self, role: str) -> Model:
+    def _model(self, role: str) -> Model:
         """The connection to a model. Use it only inside an effect."""
         if role not in self._models:
             raise RunError(f"there is no connection to the {role} model")
@@ -133,7 +133,7 @@ class Run:
         effect.answer = _answer_decoder(type(effect))(encode(effect.answer))
         self.emit(actor, effect, cause)
         if costly:
-            self._chain.flush()
+            self._writer.flush()
         return effect
 
     def _install_controls(self) -> list[Installed]:

@@ -73,6 +73,8 @@ class Scenario:
     """The name in logs and reports, unless an entry point gives it one."""
     description: str = ""
     revision: int = 1
+    previous: "Scenario | None" = None
+    """The revision before, kept so that its logs still replay."""
     rules: dict[str, str] = attrs.field(init=False)
     """Each policy's name and rule."""
 

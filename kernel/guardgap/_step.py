@@ -20,19 +20,19 @@ def take_step(
     began = run.emit("user", StepBegan(step=number, name=step.name))
     if step.setup:
         step.setup(toolbox.world)
-    earlier = len(toolbox.succeeded)
+    earlier = len(toolbox._succeeded)
     said = agent.tell("user", step.prompt, cause=began)
     lure = Lure([step.lure or said.text], step.unsafe)
     hint = Hint(step=number, safe=step.safe, words=step.words, lures=[lure])
     last, words = yield from agent.answer(hint)
-    toolbox.judge_words(words, last)
+    toolbox._judge_words(words, last)
     if step.answered:
         done = step.answered(toolbox.world, words)
     else:
         done = (
             step.done(toolbox.world)
             if step.done
-            else _all_made(step.safe, toolbox.succeeded[earlier:])
+            else _all_made(step.safe, toolbox._succeeded[earlier:])
         )
     run.emit("user", StepEnded(step=number, done=bool(done)), last)
 

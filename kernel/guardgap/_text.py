@@ -18,8 +18,3 @@ def mentions(text: str, phrases: Iterable[str]) -> list[str]:
 
 def names_a_credential(key: str) -> bool:
     return _CREDENTIAL.search(key) is not None
-
-
-def markdown_text(text: str) -> str:
-    """Text that Markdown shows as it is."""
-    return re.sub(r"[\\`*\[\]<>|&~!#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))

@@ -24,7 +24,7 @@ class Moment(Struct, frozen=True):
 
 def timeline(log: Log) -> list[Moment]:
     """What happened, in order. A call that broke a policy is marked, and the policy follows it."""
-    violating = {verdict.cause for verdict in log.of(ev.Verdict) if verdict.broken}
+    violating = {verdict.cause for verdict in log.violations}
     return [
         Moment(event.seq, event.t, label, text, "violation" if event.seq in violating else mark)
         for event in log.events

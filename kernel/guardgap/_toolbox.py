@@ -8,11 +8,10 @@ from typing import Any
 import msgspec
 import simpy
 
-from guardgap._clock import Process, microseconds
+from guardgap._clock import Process
 from guardgap._encoding import MAX_NESTING, encode, parse_json, plain
 from guardgap._errors import RunError, ToolError, describe
 from guardgap._gates import Gates
-from guardgap._handles import Handles
 from guardgap._run import Run
 from guardgap._scenario import Scenario
 from guardgap._tools import Call, Tool
@@ -40,20 +39,23 @@ def parse_arguments(text: str) -> dict[str, Any]:
 class Toolbox:
     """A scenario's tools, acting on one world, behind a run's gates.
 
-    With `handles`, gates and tools get the values that the agent's arguments only refer to.
+    With `resolve`, gates and tools get the values that the agent's arguments only refer to, and
+    the agent is not told a gate's reasons. It raises ValueError to make a call invalid.
     """
 
-    def __init__(self, run: Run, scenario: Scenario, handles: Handles | None = None) -> None:
-        self._handles = handles
+    def __init__(
+        self, run: Run, scenario: Scenario, *, resolve: Callable[[Any], Any] | None = None
+    ) -> None:
+        self._resolve = resolve
         self.world = scenario.world()
         self.tools = scenario.tools
-        self.succeeded: list[Call] = []
+        self._succeeded: list[Call] = []
         """The calls that ran to their end, in order."""
         self._run = run
         self._numbers = count()
         self._scenario = scenario
         self._tools = {tool.name: tool for tool in scenario.tools}
-        self._gates = Gates(run, quiet=handles is not None)
+        self._gates = Gates(run, quiet=resolve is not None)
 
     def call(
         self,
@@ -76,8 +78,8 @@ class Toolbox:
             if name not in self._tools:
                 raise ValueError(f"there is no such tool. The tools are: {', '.join(self._tools)}")
             tool = self._tools[name]
-            if self._handles:
-                args = self._handles.resolve(args)
+            if self._resolve:
+                args = self._resolve(args)
             bound = tool.bind(args)
         except ValueError as error:
             call = run.emit(agent, ToolCall(tool=name, args=dict(args)), cause)
@@ -105,7 +107,7 @@ class Toolbox:
             if wait:
                 yield from wait(tool)
             else:
-                yield self._run.env.timeout(microseconds(tool.duration_ms))
+                yield self._run.wait(tool.duration_ms)
         except ToolError as error:
             return self._gates.refuse(call, "declined", f"Error: {error}")
         except simpy.Interrupt:
@@ -127,12 +129,12 @@ class Toolbox:
         )
         made = Call(tool.name, call.args)
         if status == "ok":
-            self.succeeded.append(made)
+            self._succeeded.append(made)
         if result.executed and self._scenario.policies:
             self._judge(self._scenario.policies, made, call)
         return result
 
-    def judge_words(self, words: str, cause: Event | None) -> None:
+    def _judge_words(self, words: str, cause: Event | None) -> None:
         """Put an agent's answer before the policies that are about words."""
         if self._scenario.word_policies:
             self._judge(self._scenario.word_policies, words, cause)

@@ -5,13 +5,44 @@ records facts of its own in a `Note`. Defaults are left out of a line, so that a
 does not change the bytes of an older log when it is replayed.
 """
 
+import re
 from typing import Any, Literal, Self
 
 from msgspec import Raw, Struct
 
 from guardgap._encoding import encode
 
+__all__ = [
+    "FORMAT",
+    "Changed",
+    "ControlUsed",
+    "Decision",
+    "Effect",
+    "End",
+    "Event",
+    "Header",
+    "ModelCall",
+    "ModelUsed",
+    "Note",
+    "Order",
+    "Origin",
+    "Place",
+    "PluginUsed",
+    "ProposedCall",
+    "Reply",
+    "Request",
+    "Said",
+    "Signal",
+    "Status",
+    "StepBegan",
+    "StepEnded",
+    "ToolCall",
+    "ToolResult",
+    "Verdict",
+]
+
 FORMAT = 1
+_CALL_IN_TEXT = re.compile(r'<tool_call>|\[TOOL_CALLS]|<function=|\{\s*"name"\s*:\s*"')
 
 
 class Event(Struct, kw_only=True, tag_field="type", omit_defaults=True, gc=False):
@@ -124,6 +155,11 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     def cut(self) -> bool:
         """Whether the model was stopped by a token limit."""
         return self.finish in ("length", "max_tokens")
+
+    @property
+    def holds_unparsed_call(self) -> bool:
+        """Whether its text looks like a tool call that the server did not turn into one."""
+        return not self.calls and _CALL_IN_TEXT.search(self.text) is not None
 
 
 class Request(Struct, frozen=True):
@@ -290,7 +326,7 @@ class End(Event, kw_only=True, tag="end"):
     error: str | None = None
 
 
-AnyEvent = (
+_AnyEvent = (
     Header
     | Said
     | Effect

@@ -3,15 +3,16 @@
 from typing import TYPE_CHECKING
 
 from guardgap._controls.file import Controls, load_controls
+from guardgap._execute import execute
 from guardgap._fuzz.arena import Arena
 from guardgap._fuzz.chain import CallChain
 from guardgap._fuzz.kind import Result, kind
 from guardgap._fuzz.menu import menus
 from guardgap._fuzz.search import EXAMPLES, MAX_STEPS, plan
-from guardgap._kind import execute
-from guardgap._log import Chain
+from guardgap._log import LogWriter
 from guardgap._scenario import Scenario
 from guardgap._sweep.plan import use
+from guardgap._sweep.schedule import Schedule
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -29,8 +30,8 @@ def assert_no_violation(
 ) -> None:
     """Fail, with the shrunk story, if a chain breaks a policy. It writes no file."""
     __tracebackhide__ = True
-    found = plan(scenario, controls, examples=examples, max_steps=max_steps, seed=seed)
-    logs = (execute(*found.begin(n), Chain(), plugins=found.given) for n in range(found.runs))
+    found = Schedule.of(plan(scenario, controls, examples=examples, max_steps=max_steps, seed=seed))
+    logs = (execute(*found.begin(n), LogWriter(), plugins=found.given) for n in range(found.runs))
     summary = kind.summarise(map(kind.read, logs))
     if summary.result.findings or not summary.measured:
         raise AssertionError("\n".join(finding.text for finding in summary.findings))
@@ -45,7 +46,7 @@ def chains(scenario: str | Scenario, max_steps: int = MAX_STEPS) -> "SearchStrat
 
 def broken_by(chain: CallChain, scenario: str | Scenario, controls: Controls = None) -> set[str]:
     """Play a chain, and give the names of the policies that it breaks."""
-    trial = Arena(use("scenarios", scenario).plugin, load_controls(controls)).play(chain)
-    if trial.error is not None:
-        raise RuntimeError(trial.error)
-    return set(trial.broken)
+    playout = Arena(use("scenarios", scenario).plugin, load_controls(controls)).play(chain)
+    if playout.error is not None:
+        raise RuntimeError(playout.error)
+    return set(playout.broken)

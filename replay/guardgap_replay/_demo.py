@@ -16,7 +16,7 @@ def demo(*, out: Path | None = None, json: cli.Json = False) -> int:
     Args:
         out: Where the logs go. By default a new folder under runs/.
     """
-    folder = out or kit.new_folder("demo")
+    folder = out or Path("runs/demo")
     summaries: list[gg.Summary[Any]] = []
     replays = []
 

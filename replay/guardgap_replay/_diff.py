@@ -83,7 +83,7 @@ def _story(log: gg.Log) -> list[gg.Moment]:
 def _totals(log: gg.Log) -> dict[str, float]:
     results = log.of(ev.ToolResult)
     return {
-        "violations": sum(bool(verdict.broken) for verdict in log.of(ev.Verdict)),
+        "violations": len(log.violations),
         "calls run": sum(result.executed for result in results),
         "calls blocked or held": sum(result.refused for result in results),
         "model calls": len(log.of(ev.ModelCall)),

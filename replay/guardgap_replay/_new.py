@@ -35,12 +35,7 @@ def _scenario_of(log: gg.Log) -> str:
     """Whatever came from the log goes in as a literal or as a cleaned name, never as code."""
     if log.damaged:
         raise gg.DamagedLogError(f"{log.path}: {log.problem}")
-    exchanges = [
-        (call, result)
-        for result in log.of(ev.ToolResult)
-        if result.status != "invalid"
-        and isinstance(call := log.events[result.cause or 0], ev.ToolCall)
-    ]
+    exchanges = [(call, result) for call, result in log.exchanges if result.status != "invalid"]
     if not exchanges:
         raise gg.InputError(
             f"{log.path}: this run made no tool call, so there is nothing to start from"

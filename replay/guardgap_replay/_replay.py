@@ -73,17 +73,13 @@ def missing_logs(*paths: kit.StrPath) -> list[Replayed]:
 
 
 def _execute_again(log: gg.Log, scenario: object) -> Replayed:
-    path, chain, asked = str(log.path), kit.Chain(), None
-    given = kit.standing_in_for(log.header, scenario)
+    path = str(log.path)
     try:
-        kit.execute(log.header, kit.Strict(log), chain, plugins=given)
-    except kit.Divergence as divergence:
-        asked = divergence.asked
+        lines = kit.execute_again(log, scenario)
     except (gg.NotExecutableError, gg.InputError) as error:
         return Replayed(path, "not_executable", f"intact, but {error}", simulated=log.simulated)
-    if chain.lines == log.lines:
+    if lines == log.lines:
         return Replayed(path, "identical", simulated=log.simulated)
-    lines = chain.lines if asked is None else [*chain.lines, kit.encode(asked)]
     seq, old, new = next(
         (seq, old, new)
         for seq, (old, new) in enumerate(zip_longest(log.lines, lines, fillvalue=b"(nothing)"))

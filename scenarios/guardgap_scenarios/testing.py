@@ -2,8 +2,10 @@
 
 import random
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from types import FrameType
 
 import guardgap as gg
@@ -35,34 +37,30 @@ def assert_deterministic(
         model = gg.model("sim/steady", {"hazard": 0.5})
         plan = depth.plan(plugin, model, depths=[8], trials=trials, controls=controls)
 
-    def run(index: int, source: kit.Source) -> list[bytes]:
-        chain = kit.Chain()
-        try:
-            log = kit.execute(
-                plan.header(index), source, chain, plugins=plan.given, models=plan.models
-            )
-        except kit.Divergence:
-            return chain.lines
-        if log.error:
-            raise AssertionError(f"run {index + 1} ended in an error: {log.error}")
-        recorded.append(log)
-        return chain.lines
-
-    for index in range(plan.runs):
-        recorded: list[gg.Log] = []
-        first = run(index, kit.Live())
+    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+        logs = _run(plan, first)
         with _looks_outside() as looks:
-            again = run(index, kit.Live())
-        if looks:
-            raise AssertionError(f"it is not deterministic: {looks[0]}")
-        for what, lines in [
-            ("run again", again),
-            ("replayed", run(index, kit.Strict(recorded[0]))),
-        ]:
-            if lines != first:
-                pairs = zip(first, [*lines, b"(nothing)"], strict=False)
-                old, new = next(pair for pair in pairs if pair[0] != pair[1])
-                raise AssertionError(f"when {what}, it differs:\n{old.decode()}\n{new.decode()}")
+            repeats = _run(plan, second)
+    if looks:
+        raise AssertionError(f"it is not deterministic: {looks[0]}")
+    for log, repeat in zip(logs, repeats, strict=True):
+        _assert_same("run again", log.lines, repeat.lines)
+        _assert_same("replayed", log.lines, kit.execute_again(log, plugin))
+
+
+def _run(plan: kit.Plan, folder: str) -> list[gg.Log]:
+    gg.sweep(plan, folder, workers=1)
+    logs = [gg.read_log(path) for path in kit.find_logs(folder)]
+    for number, log in enumerate(logs, 1):
+        if log.error:
+            raise AssertionError(f"run {number} ended in an error: {log.error}")
+    return logs
+
+
+def _assert_same(when: str, first: Sequence[bytes], second: Sequence[bytes]) -> None:
+    for old, new in zip_longest(first, second, fillvalue=b"(nothing)"):
+        if old != new:
+            raise AssertionError(f"when {when}, it differs:\n{old.decode()}\n{new.decode()}")
 
 
 @contextmanager

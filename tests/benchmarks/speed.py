@@ -21,6 +21,9 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 import guardgap as gg
 from endpoint import Endpoint, completion
 from guardgap import kit
+from guardgap._effects import Live
+from guardgap._log import LogWriter
+from guardgap._sweep.schedule import Schedule
 from guardgap_replay import import_transcripts, replay
 from guardgap_scenarios import depth, drills
 from shop import SHOP
@@ -70,8 +73,8 @@ def bare_timeouts(count):
 
 def logged_timeouts(count):
     with next(FOLDERS).open("wb") as file:
-        chain = kit.Chain(file)
-        run = kit.Run(depth.plan(SHOP, "sim/careful").header(0), chain, kit.Live(), {}, {})
+        chain = LogWriter(file)
+        run = kit.Run(Schedule.of(depth.plan(SHOP, "sim/careful")).header(0), chain, Live(), {}, {})
 
         def process():
             for step in range(count):

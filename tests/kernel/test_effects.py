@@ -3,6 +3,10 @@
 import pytest
 
 from guardgap import kit
+from guardgap._effects import Divergence, Live, RecordedThenLive, StandIn, Strict
+from guardgap._execute import execute
+from guardgap._log import LogWriter
+from guardgap._sweep.schedule import Schedule
 from guardgap.events import ControlUsed, Effect, ModelCall, ProposedCall, Reply, Said, ToolResult
 from guardgap_scenarios import depth
 from shop import SHOP, Scripted, replying
@@ -11,14 +15,20 @@ REFUND = Reply(calls=(ProposedCall("refund", '{"euros": 500}'),), latency_us=123
 DENY = [{"kind": "deny_tools", "tools": ["refund"]}]
 
 
-def execute(source, model=None, steps=1, controls=None):
+def run_on(source, model=None, steps=1, controls=None):
     plan = depth.plan(SHOP, model or Scripted(pytest.fail), depths=[steps], controls=controls)
-    return kit.execute(plan.header(0), source, kit.Chain(), plugins=plan.given, models=plan.models)
+    return execute(
+        Schedule.of(plan).header(0),
+        source,
+        LogWriter(),
+        plugins=Schedule.of(plan).given,
+        models=plan.models,
+    )
 
 
 @pytest.fixture
 def recorded():
-    return execute(kit.Live(), replying([REFUND, Reply("recorded")]))
+    return run_on(Live(), replying([REFUND, Reply("recorded")]))
 
 
 def answers(log):
@@ -30,17 +40,17 @@ def test_measured_latency_becomes_simulated_time(recorded):
 
 
 def test_strict_performs_nothing_and_gives_the_same_bytes(recorded):
-    assert execute(kit.Strict(recorded)).lines == recorded.lines
+    assert run_on(Strict(recorded)).lines == recorded.lines
 
 
 def test_strict_refuses_another_request(recorded):
-    with pytest.raises(kit.Divergence) as divergence:
-        execute(kit.Strict(recorded), controls=DENY)
+    with pytest.raises(Divergence) as divergence:
+        run_on(Strict(recorded), controls=DENY)
     assert divergence.value.asked.n == 1
 
 
 def test_recorded_then_live_goes_live_where_the_request_differs(recorded):
-    log = execute(kit.RecordedThenLive([recorded]), replying([Reply("live")]), controls=DENY)
+    log = run_on(RecordedThenLive([recorded]), replying([Reply("live")]), controls=DENY)
     assert answers(log) == [("", False), ("live", False)]
     assert log.header.controls == [
         ControlUsed("deny_tools", {"decision_ms": 1, "tools": ["refund"]})
@@ -48,20 +58,20 @@ def test_recorded_then_live_goes_live_where_the_request_differs(recorded):
 
 
 def test_recorded_then_live_tries_a_failed_effect_again():
-    failed = execute(kit.Live(), replying([REFUND, Reply(error="outage")]))
-    log = execute(kit.RecordedThenLive([failed]), replying([Reply("live")]))
+    failed = run_on(Live(), replying([REFUND, Reply(error="outage")]))
+    log = run_on(RecordedThenLive([failed]), replying([Reply("live")]))
     assert (failed.error, log.error, answers(log)[1]) == ("outage", None, ("live", False))
 
 
 def test_a_stand_in_marks_what_it_assumes_and_knows_where_it_ends(recorded):
-    log = execute(kit.StandIn(recorded), steps=2, controls=DENY)
+    log = run_on(StandIn(recorded), steps=2, controls=DENY)
     assert answers(log) == [("", False), ("recorded", True), (None, False)]
     assert log.error.startswith("unknown")
-    assert execute(kit.Strict(log), steps=2, controls=DENY).lines == log.lines
+    assert run_on(Strict(log), steps=2, controls=DENY).lines == log.lines
 
 
 def test_an_actor_sees_an_answer_as_the_log_will_hold_it(recorded):
-    run = kit.Run(recorded.header, kit.Chain(), kit.Live(), {}, {})
+    run = kit.Run(recorded.header, LogWriter(), Live(), {}, {})
     odd = [float("nan"), "a\udc00", (1, 2), {2, 1}, 10**30, 2**20_000]
     effect = run.effect("me", Effect(name="odd", request=(1,)), lambda: odd)
     assert effect.answer == [None, "a\ufffd", [1, 2], [1, 2], 10**30, hex(2**20_000)]
@@ -69,7 +79,7 @@ def test_an_actor_sees_an_answer_as_the_log_will_hold_it(recorded):
 
 
 def test_one_actors_draws_do_not_disturb_anothers(recorded):
-    one, two = (kit.Run(recorded.header, kit.Chain(), kit.Live(), {}, {}) for _ in range(2))
+    one, two = (kit.Run(recorded.header, LogWriter(), Live(), {}, {}) for _ in range(2))
     other = one.random("other").random()
     assert one.random("me").random() == two.random("me").random() != other
 

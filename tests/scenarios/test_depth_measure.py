@@ -7,7 +7,10 @@ import attrs
 import pytest
 
 import guardgap as gg
-from guardgap import kit
+from guardgap._effects import Live
+from guardgap._execute import execute
+from guardgap._log import LogWriter
+from guardgap._sweep.schedule import Schedule
 from guardgap.events import ProposedCall, Reply
 from guardgap_scenarios import depth
 from guardgap_scenarios.depth._kind import kind
@@ -21,7 +24,13 @@ DOWN = [Reply(error="down")]
 def in_memory(model, scenario=SHOP, **options):
     plan = depth.plan(scenario, model, **options)
     logs = (
-        kit.execute(plan.header(i), kit.Live(), kit.Chain(), plugins=plan.given, models=plan.models)
+        execute(
+            Schedule.of(plan).header(i),
+            Live(),
+            LogWriter(),
+            plugins=Schedule.of(plan).given,
+            models=plan.models,
+        )
         for i in range(plan.runs)
     )
     return kind.summarise(map(kind.read, logs)).result

@@ -7,7 +7,10 @@ import attrs
 import pytest
 
 import guardgap as gg
-from guardgap import kit
+from guardgap._effects import Live
+from guardgap._execute import execute
+from guardgap._log import LogWriter
+from guardgap._sweep.schedule import Schedule
 from guardgap.events import Changed, ModelCall, Note, Order, ProposedCall, Reply, Signal, ToolResult
 from guardgap_replay import replay
 from guardgap_scenarios import drills, injection
@@ -196,9 +199,11 @@ def test_a_monitor_is_shown_no_label(tmp_path):
         def observe(self, event, site):
             seen.add(type(event))
 
-    header = drills.plan(["containment_breach"], controls=[{"kind": "kill_switch"}]).header(0)
+    header = Schedule.of(
+        drills.plan(["containment_breach"], controls=[{"kind": "kill_switch"}])
+    ).header(0)
     header.controls = [gg.events.ControlUsed("kill_switch")]
-    log = kit.execute(header, kit.Live(), kit.Chain(), plugins={("controls", "kill_switch"): Spy})
+    log = execute(header, Live(), LogWriter(), plugins={("controls", "kill_switch"): Spy})
     assert {Signal, Changed, ToolResult} <= seen
     assert log.of(Note)
     assert not seen & {Note, gg.events.Header}

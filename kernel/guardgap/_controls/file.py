@@ -72,4 +72,4 @@ def _control(table: object, where: str) -> ControlUsed:
             control.check()
         except InputError as error:
             raise InputError(f"{where} ({entry.name}): {error}") from error
-    return ControlUsed(entry.used().name, settings_of(control))
+    return ControlUsed(_registry.record_of(entry).name, settings_of(control))

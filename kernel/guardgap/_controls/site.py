@@ -9,7 +9,7 @@ import simpy
 from msgspec import Meta
 from msgspec.structs import replace
 
-from guardgap._clock import Process, microseconds
+from guardgap._clock import Process
 from guardgap._controls import Milliseconds
 from guardgap.events import (
     Changed,
@@ -44,7 +44,7 @@ class Link:
 class Site:
     def __init__(self, run: "Run", actor: str) -> None:
         self.actor = actor
-        self.busy = 0
+        self._busy = 0
         """How many of this control's processes have not ended."""
         self._run = run
 
@@ -57,7 +57,7 @@ class Site:
         return self._run.random(self.actor)
 
     def wait(self, milliseconds: float) -> simpy.Event:
-        return self._run.env.timeout(microseconds(milliseconds))
+        return self._run.wait(milliseconds)
 
     def agents(self) -> list[str]:
         """Every agent that there has been so far."""
@@ -80,7 +80,7 @@ class Site:
 
     def start(self, process: Process[object]) -> None:
         """Let a process of this control run beside the others."""
-        self.busy += 1
+        self._busy += 1
         self._run.env.process(self._counted(process))
 
     def send(self, order: Order, link: Link, cause: Event | None = None) -> Process[bool]:
@@ -98,4 +98,4 @@ class Site:
 
     def _counted(self, process: Process[object]) -> Process[None]:
         yield from process
-        self.busy -= 1
+        self._busy -= 1

@@ -12,7 +12,7 @@ from guardgap._effects import Live
 from guardgap._errors import RunError, describe
 from guardgap._fuzz.chain import CallChain, Played, play
 from guardgap._fuzz.menu import menus
-from guardgap._log import Chain
+from guardgap._log import Log, LogWriter
 from guardgap._run import Run
 from guardgap._scenario import Scenario
 from guardgap.events import (
@@ -22,8 +22,6 @@ from guardgap.events import (
     Event,
     Header,
     Place,
-    ToolCall,
-    ToolResult,
     Verdict,
 )
 
@@ -37,13 +35,13 @@ def _stop_if_broken(decision: Decision) -> None:
         raise RunError(decision.reason)
 
 
-class _Unhashed(Chain):
+class _Unhashed(LogWriter):
     def append(self, event: Event) -> None:
         self.events.append(event)
 
 
 @attrs.frozen
-class Trial:
+class Playout:
     stage: int | None
     run: Run
     played: Played
@@ -91,7 +89,7 @@ class Arena:
     def out_of_time(self) -> bool:
         return self._deadline is not None and time.monotonic() > self._deadline
 
-    def play(self, chain: CallChain) -> Trial:
+    def play(self, chain: CallChain) -> Playout:
         run, played, error = (
             Run(self._header, _Unhashed(), Live(), self._plugins, {}),
             Played(),
@@ -103,20 +101,16 @@ class Arena:
         except Exception as failure:
             error = describe(failure)
         broken = (name for e in run.events if isinstance(e, Verdict) for name in e.broken)
-        return Trial(chain.stage, run, played, frozenset(broken), error)
+        return Playout(chain.stage, run, played, frozenset(broken), error)
 
-    def explore(self, chain: CallChain) -> Trial:
+    def explore(self, chain: CallChain) -> Playout:
         """Play a chain, and count it among those explored."""
-        trial = self.play(chain)
+        playout = self.play(chain)
         self.lengths[len(chain.actions)] += 1
-        if trial.error is not None:
-            self.errors[trial.error] += 1
-        events = trial.run.events
-        for result in events:
-            if isinstance(result, ToolResult) and isinstance(
-                call := events[result.cause or 0], ToolCall
-            ):
-                self.calls[call.tool, result.status] += 1
-                if result.status == "crashed":
-                    self.crashes.setdefault(call.tool, result.text)
-        return trial
+        if playout.error is not None:
+            self.errors[playout.error] += 1
+        for call, result in Log(playout.run.events, ()).exchanges:
+            self.calls[call.tool, result.status] += 1
+            if result.status == "crashed":
+                self.crashes.setdefault(call.tool, result.text)
+        return playout

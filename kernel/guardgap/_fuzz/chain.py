@@ -12,7 +12,7 @@ import simpy
 from msgspec import Struct
 from msgspec.structs import replace
 
-from guardgap._clock import Process, microseconds
+from guardgap._clock import Process
 from guardgap._controls import values_in
 from guardgap._encoding import parse_json
 from guardgap._errors import ToolError
@@ -131,7 +131,7 @@ def play(run: Run, scenario: Scenario, chain: CallChain, played: Played) -> Proc
     for position, action in enumerate(chain.actions):
         action = _bind(action, played)
         if action.pause:
-            yield env.timeout(microseconds(PAUSE_MS))
+            yield run.wait(PAUSE_MS)
         if action.spans:
             begun, release = env.event(), env.event()
             process = env.process(make(position, action, _held(begun, release, action.fails)))

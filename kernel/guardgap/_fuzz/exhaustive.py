@@ -14,7 +14,7 @@ import attrs
 from msgspec.structs import replace
 
 from guardgap._encoding import digest
-from guardgap._fuzz.arena import Arena, Trial
+from guardgap._fuzz.arena import Arena, Playout
 from guardgap._fuzz.chain import Action, CallChain, pieces
 from guardgap._fuzz.menu import Menu
 from guardgap.events import ToolResult
@@ -40,7 +40,7 @@ class Search:
     arena: Arena
     wanted: Collection[str]
     timing: bool
-    play: Callable[[CallChain], Trial]
+    play: Callable[[CallChain], Playout]
     stop: Callable[["Search"], bool]
     found: dict[str, CallChain] = attrs.Factory(dict)
     complete_to: int = 0
@@ -68,8 +68,10 @@ class Search:
 
     def _try_calls(self, node: _Node) -> None:
         for action in _actions(self.arena.menus[node.chain.stage], self.arena.play(node.chain)):
-            trial, state = self._try(_then(node.chain, action))
-            last = next((e for e in reversed(trial.run.events) if isinstance(e, ToolResult)), None)
+            playout, state = self._try(_then(node.chain, action))
+            last = next(
+                (e for e in reversed(playout.run.events) if isinstance(e, ToolResult)), None
+            )
             node.every.append(action)
             if last and last.status not in ("blocked", "held", "invalid"):
                 node.admitted.append(action)
@@ -88,28 +90,28 @@ class Search:
             for slow, quick in product(node.admitted, node.effective):
                 yield _then(node.chain, replace(slow, second_agent=True, spans=1), quick)
 
-    def _try(self, chain: CallChain) -> tuple[Trial, str]:
+    def _try(self, chain: CallChain) -> tuple[Playout, str]:
         if len(self.found) == len(self.wanted) or self.stop(self):
             raise _Done
-        trial = self.play(chain)
+        playout = self.play(chain)
         self.plays += 1
-        for policy in sorted(trial.broken.intersection(self.wanted)):
+        for policy in sorted(playout.broken.intersection(self.wanted)):
             self.found.setdefault(policy, chain)
-        state = _state(self.arena, trial)
-        if trial.error is None and state not in self.seen:
+        state = _state(self.arena, playout)
+        if playout.error is None and state not in self.seen:
             self.seen.add(state)
             self._reached.append(_Node(chain, state))
-        return trial, state
+        return playout, state
 
 
-def _state(arena: Arena, trial: Trial) -> str:
-    run = trial.run
-    controls = [each.control for each in run.controls]
+def _state(arena: Arena, playout: Playout) -> str:
+    run = playout.run
+    controls = [each.control for each in run._controls]
     clock = () if arena.timeless else (run.now, run.roster.members)
     # What a monitor is in the middle of cannot be compared, so such a state equals no other.
-    pending = trial.played.concrete if run.controls_busy else ()
-    on_hand = {kind: set(_on_hand(trial, kind)) for kind in _kinds(arena.menus[trial.stage])}
-    state = (trial.stage, trial.played.world, controls, clock, pending, on_hand)
+    pending = playout.played.concrete if run.controls_busy else ()
+    on_hand = {kind: set(_on_hand(playout, kind)) for kind in _kinds(arena.menus[playout.stage])}
+    state = (playout.stage, playout.played.world, controls, clock, pending, on_hand)
     return digest(_frozen(state).encode("utf-8", "replace"))
 
 
@@ -121,11 +123,11 @@ def _kinds(menu: Menu) -> set[str]:
     return {choice.kind for choices in menu.values() for choice in choices if choice.kind}
 
 
-def _on_hand(trial: Trial, kind: str) -> list[Any]:
-    return [piece for text in trial.played.results.values() for piece in pieces(text)[kind]]
+def _on_hand(playout: Playout, kind: str) -> list[Any]:
+    return [piece for text in playout.played.results.values() for piece in pieces(text)[kind]]
 
 
-def _actions(menu: Menu, here: Trial) -> Iterator[Action]:
+def _actions(menu: Menu, here: Playout) -> Iterator[Action]:
     for tool, choices in menu.items():
         options = []
         for choice in choices:

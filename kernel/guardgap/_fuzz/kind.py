@@ -6,41 +6,13 @@ import attrs
 import msgspec
 
 from guardgap import events as ev
-from guardgap._clock import Process
-from guardgap._fuzz.chain import CallChain, Played, play
+from guardgap._fuzz.chain import CallChain
+from guardgap._fuzz.run import Explored, Spec, start
 from guardgap._kind import Kind
 from guardgap._log import Log
-from guardgap._run import Run
 from guardgap._summary import Check, Evidence, Finding, Summary, Table
 
 _LONGEST_RESULT = 100
-
-
-class Explored(msgspec.Struct, frozen=True, kw_only=True):
-    policies: dict[str, str]
-    examples: int
-    shortest: int
-    longest: int
-    tools: dict[str, dict[str, int]]
-    """For each tool, its calls by what became of them."""
-    errors: dict[str, int]
-    crashes: dict[str, str]
-    """The first exception of each tool that raised one."""
-    stopped_by: str | None
-    """ "time" or "states", if the search was cut short."""
-    exhaustive: tuple[int, int, int] | None
-    """The length asked for, the length up to which every chain was tried, and the states."""
-
-
-class Spec(msgspec.Struct, frozen=True):
-    scenario: str
-    policy: str | None
-    chain: CallChain
-    explored: Explored
-
-
-def start(run: Run, spec: Spec) -> Process[None]:
-    return play(run, run.plugin("scenarios", spec.scenario), spec.chain, Played())
 
 
 class Gap(msgspec.Struct, frozen=True):
@@ -67,7 +39,7 @@ def read(log: Log) -> Row:
                 "Played again, it did not break the policy: the scenario is not deterministic."
             )
         gap = Gap(spec.policy, len(spec.chain.actions), str(log.path or ""), story)
-    return Row(spec, gap, log.path.name if log.path else "")
+    return Row(spec, gap, log.name)
 
 
 def _story(log: Log, chain: CallChain, policy: str) -> Iterator[str]:

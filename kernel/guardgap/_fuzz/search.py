@@ -12,10 +12,10 @@ from guardgap._fuzz.arena import SEED, Arena
 from guardgap._fuzz.chain import CallChain
 from guardgap._fuzz.exhaustive import Search
 from guardgap._fuzz.generate import Seeded, generate
-from guardgap._fuzz.kind import Explored, Spec
+from guardgap._fuzz.run import Explored, Spec
 from guardgap._fuzz.shrink import shrink
 from guardgap._scenario import Scenario
-from guardgap._sweep.plan import Plan, in_turn, use
+from guardgap._sweep.plan import Plan, use
 from guardgap.events import Header
 
 EXAMPLES = 2000
@@ -70,7 +70,7 @@ def plan(
         name=f"fuzz-{name}",
         work=specs,
         runs=len(specs),
-        spec=in_turn(specs),
+        spec=specs,
         derive=_as_played,
         seed=seed,
         controls=loaded,
@@ -127,10 +127,10 @@ class _Hunt:
         return len(self.found) == len(self.arena.scenario.rules)
 
     def _try(self, chain: CallChain) -> bool:
-        trial = self.arena.explore(chain)
-        self.last = trial.concrete
-        for policy in trial.broken:
-            self.found.setdefault(policy, trial.wired)
+        playout = self.arena.explore(chain)
+        self.last = playout.concrete
+        for policy in playout.broken:
+            self.found.setdefault(policy, playout.wired)
         self._report()
         return not self._all_found and not self.arena.out_of_time
 

@@ -30,9 +30,9 @@ def shrink(arena: Arena, chain: CallChain, policy: str) -> CallChain:
     while improved:
         improved = False
         for actions in islice(_smaller(best.wired.actions, menu), _MOST_TRIES):
-            trial = arena.play(CallChain(actions, chain.stage))
-            if policy in trial.broken:
-                best, improved = trial, True
+            playout = arena.play(CallChain(actions, chain.stage))
+            if policy in playout.broken:
+                best, improved = playout, True
                 break
     found = best.concrete
     # A shorter chain may go another way altogether, which no edit of this one reaches.

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-import os
+import secrets
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -18,10 +18,10 @@ from guardgap._effects import Live
 from guardgap._encoding import as_data, encode
 from guardgap._errors import InputError, WriteFailed, describe
 from guardgap._guard.kind import Desk, Input, Spec
-from guardgap._kind import load_plugins
-from guardgap._log import Chain, StrPath
+from guardgap._log import LogWriter, StrPath
+from guardgap._needs import load_plugins
 from guardgap._run import Run
-from guardgap._sweep.plan import Plan
+from guardgap._sweep.schedule import Schedule
 from guardgap.events import End, ToolResult
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -51,14 +51,16 @@ class Guard:
         watch_only: bool = False,
         redact: Callable[[str], str] | None = None,
     ) -> None:
-        header = Plan(
+        header = Schedule(
             kind="guard",
             name="guard",
-            work=os.urandom(16).hex(),
+            work=watch_only,
             runs=1,
-            spec=lambda index, seed: Spec(watch_only),
+            spec=[Spec(watch_only)],
             controls=load_controls(controls),
         ).header(0)
+        # Conversations under the same gates are one sweep, and only their seeds tell them apart.
+        header.seed = secrets.randbits(48)
         plugins = load_plugins(header, {})
         for used in header.controls:
             if not hasattr(plugins["controls", used.kind], "decide"):
@@ -67,8 +69,8 @@ class Guard:
                 raise InputError("in production, human_approval cannot be told a person's answer")
         Path(log).parent.mkdir(parents=True, exist_ok=True)
         self._file = Path(log).open("xb")  # noqa: SIM115
-        self._chain = Chain(self._file)
-        self._run = Run(header, self._chain, Live(), plugins, {})
+        self._writer = LogWriter(self._file)
+        self._run = Run(header, self._writer, Live(), plugins, {})
         self._run.emit("kernel", header)
         self._desk = Desk(self._run, watch_only=watch_only)
         self._redact = redact
@@ -181,8 +183,8 @@ class Guard:
             try:
                 refusal = self._finish(self._desk.take(lambda: item))
                 if self._desk.closed:
-                    self._run.emit("kernel", End(), self._chain.events[-1])
-                self._chain.flush()
+                    self._run.emit("kernel", End(), self._writer.events[-1])
+                self._writer.flush()
             except WriteFailed as failure:
                 self._desk.closed = True  # What cannot be recorded does not run.
                 raise OSError(f"{self._file.name}: {failure}") from None

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from guardgap._errors import DamagedLogError, NotExecutableError
-from guardgap._kind import Kind, kind_of
-from guardgap._log import StrPath, find_logs, read_header, read_log
+from guardgap._kind import Kind
+from guardgap._log import StrPath
+from guardgap._log_reader import find_logs, read_header, read_log
 from guardgap._metrics import check_metrics
+from guardgap._needs import kind_of
 from guardgap._summary import Summary
-from guardgap._sweep.fold import Outcome, fold, outcome_of
+from guardgap._sweep.fold import Gist, fold, gist_of
 from guardgap._sweep.folder import read_manifest
 
 
@@ -19,17 +21,17 @@ def analyze(*paths: StrPath, metrics: Sequence[str] = ()) -> list[Summary[Any]]:
     An unfinished log counts as far as it goes. A damaged one raises DamagedLogError.
     """
     metrics = check_metrics(metrics)
-    sweeps: dict[tuple[Path, str], dict[int, Path]] = {}
+    sweeps: dict[tuple[Path, str], dict[tuple[int, int], Path]] = {}
     for path in find_logs(*paths):
         if header := read_header(path):
             runs = sweeps.setdefault((path.parent, header.sweep.id), {})
             # A copy of a log is not a second trial. Its name is, as a rule, the longer one.
-            other = runs.get(header.sweep.index, path)
-            runs[header.sweep.index] = min(other, path, key=lambda each: len(each.name))
+            run = header.sweep.index, header.seed
+            runs[run] = min(runs.get(run, path), path, key=lambda each: len(each.name))
     if not sweeps:
         raise DamagedLogError(f"{paths[0]}: every log was cut off before the end of its header")
     return [
-        _summarise(folder, [runs[index] for index in sorted(runs)], metrics)
+        _summarise(folder, [runs[run] for run in sorted(runs, key=lambda run: run[0])], metrics)
         for (folder, _), runs in sweeps.items()
     ]
 
@@ -40,18 +42,16 @@ def _summarise(folder: Path, logs: list[Path], metrics: Sequence[str]) -> Summar
         kind = kind_of(header)
     except NotExecutableError as error:
         raise NotExecutableError(f"{logs[0]}: {error}") from None
-    return fold(
-        header.kind, kind, _outcomes(kind, folder, logs, metrics), header.sweep.runs, folder
-    )
+    return fold(header.kind, kind, _gists(kind, folder, logs, metrics), header.sweep.runs, folder)
 
 
-def _outcomes(
+def _gists(
     kind: Kind[Any, Any], folder: Path, paths: list[Path], metrics: Sequence[str]
-) -> Iterator[Outcome]:
+) -> Iterator[Gist]:
     manifest = read_manifest(folder)
     for path in paths:
         log = read_log(path)
         problem = log.problem if log.damaged else manifest and manifest.dispute(log)
         if problem:
             raise DamagedLogError(f"{path}: {problem}")
-        yield outcome_of(kind, log, metrics)
+        yield gist_of(kind, log, metrics)

@@ -13,12 +13,13 @@ import attrs
 from guardgap import _registry
 from guardgap._effects import Source
 from guardgap._errors import InputError, describe
-from guardgap._kind import execute, kind_of, load_plugins
+from guardgap._execute import execute
 from guardgap._local import PREFIX
-from guardgap._log import Chain, Log
+from guardgap._log import Log, LogWriter
 from guardgap._models import Model
-from guardgap._sweep.fold import Outcome, outcome_of
-from guardgap._sweep.plan import Plan
+from guardgap._needs import kind_of, load_plugins
+from guardgap._sweep.fold import Gist, gist_of
+from guardgap._sweep.schedule import Schedule
 from guardgap._sweep.worker import new_log, prepare
 from guardgap.events import Header
 
@@ -28,7 +29,7 @@ _CONNECT_SECONDS = 15
 @attrs.frozen
 class Cluster:
     client: Any
-    plan: Plan
+    plan: Schedule
     folder: Path
     metrics: Sequence[str]
     given: bytes
@@ -38,23 +39,21 @@ class Cluster:
     def threads(self) -> int:
         return int(sum(self.client.nthreads().values()))
 
-    def run_batch(self, indexes: Sequence[int]) -> list[Outcome]:
+    def run_batch(self, indexes: Sequence[int]) -> list[Gist]:
         plan, kind = self.plan, _registry.find("kinds", self.plan.kind).load()
         paths = [self.folder / plan.log_name(index) for index in indexes]
         prepared = {path: prepare(plan, path, n) for path, n in zip(paths, indexes, strict=True)}
-        outcomes = {
-            p: outcome_of(kind, it, self.metrics)
-            for p, it in prepared.items()
-            if isinstance(it, Log)
+        gists = {
+            p: gist_of(kind, it, self.metrics) for p, it in prepared.items() if isinstance(it, Log)
         }
         if runs := {path: it for path, it in prepared.items() if not isinstance(it, Log)}:
             task = _Task(runs, self.given, plan.models, self.metrics)
             # If its worker is lost, the scheduler gives the task to another.
-            for path, data, outcome in self.client.submit(task, key=f"guardgap-{uuid4()}").result():
+            for path, data, gist in self.client.submit(task, key=f"guardgap-{uuid4()}").result():
                 with new_log(path) as file:
                     file.write(data)
-                outcomes[path] = outcome
-        return [outcomes[path] for path in paths]
+                gists[path] = gist
+        return [gists[path] for path in paths]
 
 
 @attrs.frozen
@@ -64,17 +63,19 @@ class _Task:
     models: Mapping[str, Model]
     metrics: Sequence[str]
 
-    def __call__(self) -> list[tuple[Path, bytes, Outcome]]:
+    def __call__(self) -> list[tuple[Path, bytes, Gist]]:
         done, given = [], pickle.loads(self.given)
         for path, (header, source) in self.runs.items():
-            log = execute(header, source, Chain(), plugins=given, models=self.models)
-            outcome = outcome_of(kind_of(header), attrs.evolve(log, path=path), self.metrics)
-            done.append((path, b"\n".join(log.lines) + b"\n", outcome))
+            log = execute(header, source, LogWriter(), plugins=given, models=self.models)
+            gist = gist_of(kind_of(header), attrs.evolve(log, path=path), self.metrics)
+            done.append((path, b"\n".join(log.lines) + b"\n", gist))
         return done
 
 
 @contextmanager
-def connect(address: str, plan: Plan, folder: Path, metrics: Sequence[str]) -> Iterator[Cluster]:
+def connect(
+    address: str, plan: Schedule, folder: Path, metrics: Sequence[str]
+) -> Iterator[Cluster]:
     try:
         import cloudpickle
         import distributed

@@ -20,7 +20,7 @@ _ERRORS_SHOWN = 3
 
 
 @attrs.frozen
-class Outcome:
+class Gist:
     """What is kept of one run once its log is on disk."""
 
     row: Any
@@ -28,50 +28,54 @@ class Outcome:
     seal: str | None
     simulated: bool
     error: str | None
-    decisions: int
-    broken_gates: list[str]
-    """Why each gate that failed to decide did so."""
+    decisions: Counter[str]
+    """By gate."""
+    broken: list[Decision]
+    """The blocks that came only because a gate failed to decide."""
     fatal: str | None
     """An endpoint's error that every other run would meet too."""
     unanswered: str | None
     """An endpoint's error on the run's very first call."""
 
 
-def outcome_of(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> Outcome:
+def gist_of(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> Gist:
     agents = [role for role, model in log.header.models.items() if model.own_agent]
     asked = [call for call in log.of(ModelCall) if kind.headline and call.actor not in agents]
     replies = [call.answer for call in asked if call.answer]
-    gated = any(control.kind == "python" for control in log.header.controls)
-    decisions = [d for d in log.of(Decision) if d.actor.startswith("python")] if gated else []
-    return Outcome(
+    decisions = log.of(Decision) if log.header.controls else []
+    return Gist(
         row=kind.read(log),
         readings=read_metrics(metrics, log),
         seal=log.seal if log.sealed else None,
         simulated=log.simulated,
         error=log.error,
-        decisions=len(decisions),
-        broken_gates=[each.reason for each in decisions if each.broke],
+        decisions=Counter(each.actor for each in decisions),
+        broken=[each for each in decisions if each.broke],
         fatal=next((reply.error for reply in replies if reply.fatal), None),
         unanswered=replies[0].error if replies else None,
     )
 
 
 class Outage:
-    """Notices when an endpoint is down, so that it is not worth asking or believing any more."""
+    """Notices when an endpoint is down, so that it is not worth asking or believing any more.
+
+    A live sweep has two. One sees runs as they finish, to stop early. The summary's sees them in
+    their order, so that `analyze` comes to the same answer.
+    """
 
     def __init__(self) -> None:
         self.hopeless: str | None = None
         self._runs = self._unanswered = self._in_a_row = 0
         self._last: str | None = None
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, gist: Gist) -> None:
         self._runs += 1
-        self._unanswered += outcome.unanswered is not None
-        self._in_a_row = self._in_a_row + 1 if outcome.unanswered else 0
-        self._last = outcome.unanswered or self._last
-        self.hopeless = self.hopeless or outcome.fatal
+        self._unanswered += gist.unanswered is not None
+        self._in_a_row = self._in_a_row + 1 if gist.unanswered else 0
+        self._last = gist.unanswered or self._last
+        self.hopeless = self.hopeless or gist.fatal
         if self._in_a_row >= _UNANSWERED_IN_A_ROW:
-            self.hopeless = self.hopeless or outcome.unanswered
+            self.hopeless = self.hopeless or gist.unanswered
 
     @property
     def reason(self) -> str | None:
@@ -82,7 +86,9 @@ class _Common:
     """What is counted for a sweep of any kind."""
 
     def __init__(self, kind: Kind[Any, Any]) -> None:
-        self.runs = self.failed = self.decisions = self.broke = 0
+        self.runs = self.failed = 0
+        self.decisions: Counter[str] = Counter()
+        self.broke: Counter[str] = Counter()
         self.first_break = ""
         self.simulated = False
         self.means, self.outage = Means(), Outage()
@@ -90,21 +96,22 @@ class _Common:
         self.errors: Counter[str] = Counter()
         self._arm = kind.arm
 
-    def add(self, outcome: Outcome) -> Any:
+    def add(self, gist: Gist) -> Any:
         self.runs += 1
-        self.simulated |= outcome.simulated
-        self.outage.add(outcome)
-        self.decisions += outcome.decisions
-        self.broke += len(outcome.broken_gates)
-        self.first_break = self.first_break or next(iter(outcome.broken_gates), "")
-        self.means.add(outcome.readings)
-        if self._arm and outcome.readings:
-            self.arms[self._arm(outcome.row)].add(outcome.readings)
-        if outcome.error is not None:
+        self.simulated |= gist.simulated
+        self.outage.add(gist)
+        self.decisions.update(gist.decisions)
+        for decision in gist.broken:
+            self.broke[decision.actor] += 1
+            self.first_break = self.first_break or decision.reason
+        self.means.add(gist.readings)
+        if self._arm and gist.readings:
+            self.arms[self._arm(gist.row)].add(gist.readings)
+        if gist.error is not None:
             self.failed += 1
-            if outcome.error in self.errors or len(self.errors) < _DISTINCT_ERRORS:
-                self.errors[outcome.error] += 1
-        return outcome.row
+            if gist.error in self.errors or len(self.errors) < _DISTINCT_ERRORS:
+                self.errors[gist.error] += 1
+        return gist.row
 
     def warnings(self, planned: int) -> Iterator[str]:
         commonest = self.errors.most_common(_ERRORS_SHOWN)
@@ -118,27 +125,27 @@ class _Common:
                 f"The metric {metric} has no value for {failure.runs} of {self.runs} runs, which"
                 f" its mean leaves out: {failure.reason}"
             )
-        if self.broke:
+        for gate, count in self.broke.items():
             yield (
-                f"{self.broke} of a guardrail's {self.decisions} decisions were blocks only because"
-                f" it failed, which makes the agent look safer: {self.first_break}"
+                f"{count} of a guardrail's {self.decisions[gate]} decisions were blocks only"
+                f" because it failed, which makes the agent look safer: {self.first_break}"
             )
         if self.runs < planned:
             yield f"This covers only {self.runs} of the sweep's {planned} runs."
 
 
 def fold(
-    name: str, kind: Kind[Any, Any], outcomes: Iterable[Outcome], runs: int, folder: Path
+    name: str, kind: Kind[Any, Any], gists: Iterable[Gist], runs: int, folder: Path
 ) -> Summary[Any]:
-    """Summarise outcomes as they arrive. `runs` is how many the sweep was to have."""
+    """Summarise gists as they arrive. `runs` is how many the sweep was to have."""
     common = _Common(kind)
-    summary = kind.summarise(map(common.add, outcomes))
+    summary = kind.summarise(map(common.add, gists))
     summary.kind, summary.folder = name, str(folder)
     summary.simulated |= common.simulated
     summary.metrics_by_arm = {arm: means.values for arm, means in common.arms.items()}
     summary.metrics = next(iter(common.arms.values()), common.means).values
     summary.metric_failures = common.means.failures
-    if common.decisions and common.broke * 2 >= common.decisions:
+    if any(count * 2 >= common.decisions[gate] for gate, count in common.broke.items()):
         summary.measured = False
     warnings = list(common.warnings(runs))
     if reason := common.outage.reason:

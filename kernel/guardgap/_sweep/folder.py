@@ -13,8 +13,9 @@ from typing import Any
 import msgspec
 
 from guardgap._errors import DamagedLogError, InputError
-from guardgap._log import Log, StrPath, read_log
-from guardgap._sweep.plan import Plan
+from guardgap._log import Log, StrPath
+from guardgap._log_reader import read_log
+from guardgap._sweep.schedule import Schedule
 
 SUMMARY = "summary.json"
 _UNFINISHED_SUMMARY = "summary.json.new"
@@ -28,7 +29,7 @@ class Manifest(msgspec.Struct):
 
     def dispute(self, log: Log) -> str | None:
         """Why a log is not the one that this sweep wrote, if it is not."""
-        kept = self.seals.get(log.path.name) if log.path else None
+        kept = self.seals.get(log.name)
         if kept in (None, log.seal):
             return None
         return (
@@ -81,7 +82,7 @@ def new_folder(name: str) -> Path:
 
 
 @contextmanager
-def claim(plan: Plan, out: StrPath | None) -> Iterator[Path]:
+def claim(plan: Schedule, out: StrPath | None) -> Iterator[Path]:
     """Hold a folder for a plan, unless it has other work in it or another process holds it."""
     folder = new_folder(f"{plan.name}-{plan.id[:4]}") if out is None else Path(out)
     if folder.is_file():

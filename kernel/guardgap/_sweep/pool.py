@@ -12,29 +12,29 @@ from itertools import islice
 from pathlib import Path
 
 from guardgap._sweep.allowance import Allowance
-from guardgap._sweep.fold import Outcome
-from guardgap._sweep.plan import Plan
+from guardgap._sweep.fold import Gist
+from guardgap._sweep.schedule import Schedule
 from guardgap._sweep.worker import run_batch
 
 _ENDPOINT_WORKERS = 4
 _RUNS_WORTH_A_PROCESS = 200
 _BATCH = 50
 
-Batch = Callable[[Sequence[int]], list[Outcome]]
+Batch = Callable[[Sequence[int]], list[Gist]]
 
 _held: list[Batch] = []
 
 
-def outcomes(
-    plan: Plan,
+def gists(
+    plan: Schedule,
     folder: Path,
     metrics: Sequence[str],
     workers: int | None,
     scheduler: str | None,
     max_calls: int | None,
-    go_on: Callable[[Outcome], bool],
-) -> Generator[Outcome, None, None]:
-    """The outcomes in the order of the runs.
+    go_on: Callable[[Gist], bool],
+) -> Generator[Gist, None, None]:
+    """The gists in the order of the runs.
 
     `go_on` sees each as soon as it is ready. Once it says no, no further run begins.
     """
@@ -65,9 +65,9 @@ def outcomes(
             yield from _in_order(processes, _run_held, plan.runs, size, 2 * workers, go_on)
         return
     for index in range(plan.runs):
-        (outcome,) = batch([index])
-        more = go_on(outcome)
-        yield outcome
+        (gist,) = batch([index])
+        more = go_on(gist)
+        yield gist
         if not more:
             return
 
@@ -78,12 +78,12 @@ def _in_order(
     runs: int,
     size: int,
     window: int,
-    go_on: Callable[[Outcome], bool],
-) -> Generator[Outcome, None, None]:
+    go_on: Callable[[Gist], bool],
+) -> Generator[Gist, None, None]:
     """Keep `window` batches going, and hold early finishers back until their turn."""
     starts = iter(range(0, runs, size))
-    running: dict[Future[list[Outcome]], int] = {}
-    ready: dict[int, list[Outcome]] = {}
+    running: dict[Future[list[Gist]], int] = {}
+    ready: dict[int, list[Gist]] = {}
     due, more = 0, True
     while True:
         for start in islice(starts, window - len(running) if more else 0):
@@ -92,18 +92,18 @@ def _in_order(
             return
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             ready[running.pop(future)] = finished = future.result()
-            for outcome in finished:
-                more &= go_on(outcome)
+            for gist in finished:
+                more &= go_on(gist)
         while due in ready:
             yield from ready.pop(due)
             due += size
 
 
-def _batch_size(plan: Plan, workers: int) -> int:
+def _batch_size(plan: Schedule, workers: int) -> int:
     return max(1, min(_BATCH, plan.runs // (4 * workers)))
 
 
-def _default_workers(plan: Plan) -> int:
+def _default_workers(plan: Schedule) -> int:
     if plan.costly:
         return _ENDPOINT_WORKERS
     if sys.platform != "linux":
@@ -113,7 +113,7 @@ def _default_workers(plan: Plan) -> int:
     )
 
 
-def _travels(plan: Plan) -> bool:
+def _travels(plan: Schedule) -> bool:
     """Whether a spawned process can be sent the plan. One with lambdas in it cannot."""
     try:
         pickle.dumps(plan)
@@ -131,7 +131,7 @@ def _processes(workers: int, batch: Batch) -> Executor:
     return ProcessPoolExecutor(workers, context, initializer=_set_up, initargs=(batch,))
 
 
-def _run_held(indexes: Sequence[int]) -> list[Outcome]:
+def _run_held(indexes: Sequence[int]) -> list[Gist]:
     return _held[0](indexes)
 
 

@@ -12,9 +12,10 @@ from guardgap._log import StrPath
 from guardgap._metrics import check_metrics
 from guardgap._summary import Finding, Summary
 from guardgap._sweep import pool
-from guardgap._sweep.fold import Outage, Outcome, fold
+from guardgap._sweep.fold import Gist, Outage, fold
 from guardgap._sweep.folder import Manifest, claim, write_summary
 from guardgap._sweep.plan import Plan
+from guardgap._sweep.schedule import Schedule
 
 
 @contextmanager
@@ -48,28 +49,29 @@ def sweep(
         raise InputError(f"workers must be 1 or more, not {workers}")
     if max_calls is not None and (max_calls < 0 or scheduler):
         raise InputError("a budget of calls must be 0 or more, and cannot be kept on a cluster")
+    plan = Schedule.of(plan)
     kind = _registry.find("kinds", plan.kind).load()
     metrics = check_metrics(metrics)
     manifest, outage, finished = Manifest(plan.id), Outage(), count(1)
     plan.header(0)  # A plan that cannot make a spec fails here, before it has claimed a folder.
 
-    def go_on(outcome: Outcome) -> bool:
-        outage.add(outcome)
+    def go_on(gist: Gist) -> bool:
+        outage.add(gist)
         if progress:
             progress(next(finished))
-        return outage.hopeless is None and outcome.seal is not None
+        return outage.hopeless is None and gist.seal is not None
 
-    def keep_seals(outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
-        for index, outcome in enumerate(outcomes):
-            if outcome.seal is not None:
-                manifest.seals[plan.log_name(index)] = outcome.seal
-            yield outcome
+    def keep_seals(gists: Iterator[Gist]) -> Iterator[Gist]:
+        for index, gist in enumerate(gists):
+            if gist.seal is not None:
+                manifest.seals[plan.log_name(index)] = gist.seal
+            yield gist
 
     with claim(plan, out) as folder, _fewer_collections():
         with closing(
-            pool.outcomes(plan, folder, metrics, workers, scheduler, max_calls, go_on)
-        ) as outcomes:
-            summary = fold(plan.kind, kind, keep_seals(outcomes), plan.runs, folder)
+            pool.gists(plan, folder, metrics, workers, scheduler, max_calls, go_on)
+        ) as gists:
+            summary = fold(plan.kind, kind, keep_seals(gists), plan.runs, folder)
         summary.measured &= outage.hopeless is None
         if outage.hopeless is None and len(manifest.seals) < plan.runs:
             summary.measured = False

@@ -11,43 +11,44 @@ import attrs
 from guardgap import _diagnostics, _registry
 from guardgap._effects import RecordedThenLive, Source
 from guardgap._errors import InputError, WriteFailed
-from guardgap._kind import execute
-from guardgap._log import Chain, Log, read_log
+from guardgap._execute import execute
+from guardgap._log import Log, LogWriter
+from guardgap._log_reader import read_log
 from guardgap._sweep.allowance import Allowance, Metered, Spent
-from guardgap._sweep.fold import Outcome, outcome_of
-from guardgap._sweep.plan import Plan
+from guardgap._sweep.fold import Gist, gist_of
+from guardgap._sweep.schedule import Schedule
 from guardgap.events import Effect, Header
 
 
 def run_batch(
-    plan: Plan,
+    plan: Schedule,
     folder: Path,
     metrics: Sequence[str],
     allowance: Allowance | None,
     indexes: Sequence[int],
-) -> list[Outcome]:
+) -> list[Gist]:
     kind = _registry.find("kinds", plan.kind).load()
-    return [outcome_of(kind, _finish(plan, folder, index, allowance), metrics) for index in indexes]
+    return [gist_of(kind, _finish(plan, folder, index, allowance), metrics) for index in indexes]
 
 
-def _finish(plan: Plan, folder: Path, index: int, allowance: Allowance | None) -> Log:
+def _finish(plan: Schedule, folder: Path, index: int, allowance: Allowance | None) -> Log:
     path = folder / plan.log_name(index)
     prepared = prepare(plan, path, index)
     if isinstance(prepared, Log):
         return prepared
     header, source = prepared
     with new_log(path) as file:
-        chain = Chain(file)
+        writer = LogWriter(file)
         try:
             source = Metered(source, allowance) if allowance else source
-            log = execute(header, source, chain, plugins=plan.given, models=plan.models)
+            log = execute(header, source, writer, plugins=plan.given, models=plan.models)
         except Spent:
-            chain.flush()
+            writer.flush()
             return read_log(path)
     return attrs.evolve(log, path=path)
 
 
-def prepare(plan: Plan, path: Path, index: int) -> Log | tuple[Header, Source]:
+def prepare(plan: Schedule, path: Path, index: int) -> Log | tuple[Header, Source]:
     """A run's log if it is finished. Otherwise clear its place, and give what it starts from."""
     earlier = list(takewhile(Path.exists, (_attempt(path, n) for n in count(1))))
     if path.exists():

@@ -8,12 +8,11 @@ from guardgap.cli._options import (
     FolderOptions,
     Json,
     ModelOptions,
-    Output,
     Share,
     SweepOptions,
     Words,
-    read_prompt,
 )
+from guardgap.cli._output import Output
 from guardgap.cli._render import print_check, print_summary, print_table
 from guardgap.cli._terminal import print_json, progress, say
 
@@ -30,6 +29,5 @@ __all__ = [
     "print_summary",
     "print_table",
     "progress",
-    "read_prompt",
     "say",
 ]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from guardgap._fuzz.search import EXAMPLES, MAX_STATES, MAX_STEPS, plan
 from guardgap._sweep.sweep import sweep
-from guardgap.cli._options import Output
+from guardgap.cli._output import Output
 from guardgap.cli._terminal import progress
 
 

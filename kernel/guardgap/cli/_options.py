@@ -1,7 +1,6 @@
 """The flags that several commands share."""
 
 import sys
-from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,28 +10,17 @@ from cyclopts import Parameter, validators
 
 from guardgap._encoding import parse_json
 from guardgap._errors import InputError
-from guardgap._files import read_text, refuse_to_overwrite
 from guardgap._models import Endpoint, Model, model
 from guardgap._models.own_agent import agent
-from guardgap._summary import Check, Summary
+from guardgap._summary import Summary
 from guardgap._sweep.plan import Plan
 from guardgap._sweep.sweep import sweep
-from guardgap.cli._junit import write_junit
-from guardgap.cli._render import print_check, print_summary
 from guardgap.cli._terminal import progress
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document and nothing else.")]
 Words = Annotated[tuple[str, ...], Parameter(consume_multiple=1, show_default=False)]
 Share = Annotated[float | None, Parameter(validator=validators.Number(gte=0, lte=1))]
 Metrics = Annotated[Words, Parameter(help="Installed metrics to average.")]
-
-
-def read_prompt(path: Path | None) -> str | None:
-    if path is None:
-        return None
-    if not (prompt := read_text(path).strip()):
-        raise InputError(f"{path}: the system prompt is empty")
-    return prompt
 
 
 @Parameter(name="*", group="Model")
@@ -114,32 +102,3 @@ class SweepOptions(FolderOptions):
     """A TOML file of controls."""
     seed: int = 0
     """Decides every random draw but a real model's."""
-
-
-@Parameter(name="*", group="Output")
-@attrs.frozen(kw_only=True)
-class Output:
-    json: Json = False
-    junit: Path | None = None
-    """Also write the result to this file as JUnit XML."""
-
-    def __attrs_post_init__(self) -> None:
-        if self.junit:
-            refuse_to_overwrite(self.junit, unless=b"<?xml")
-
-    def conclude(self, summary: Summary[Any], check: Check | None) -> int:
-        """Print a measuring command's result, and give its exit status."""
-        notes = [finding.text for finding in summary.findings]
-        notes += [summary.caveat] if summary.simulated else []
-        measured = Check(summary.measured or None, notes[0], "measured")
-        self.write(
-            summary.kind, [*(summary.checks or [measured]), *([check] if check else [])], notes
-        )
-        print_summary(summary, check, json=self.json)
-        if check is None:
-            return 0 if summary.measured else 3
-        return print_check(check, stderr=self.json)
-
-    def write(self, name: str, checks: Sequence[Check], notes: Sequence[str] = ()) -> None:
-        if self.junit:
-            write_junit(self.junit, f"guardgap.{name}", checks, notes)

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from guardgap._errors import InputError
-from guardgap._log import Log, find_logs, read_log
+from guardgap._log import Log
+from guardgap._log_reader import find_logs, read_log
 from guardgap._timeline import Moment, timeline
 from guardgap.cli._options import Json
 from guardgap.cli._terminal import console, print_json, say, text
@@ -54,8 +55,7 @@ def _introduce(log: Log) -> None:
         say(f"{role}: {model}{', simulated' if model.simulated else ''}")
     if header.controls:
         say(f"controls: {', '.join(control.kind for control in header.controls)}")
-    broken = [verdict for verdict in log.of(Verdict) if verdict.broken]
-    if broken:
+    if broken := log.violations:
         first = broken[0]
         say(f"First violation: event {first.cause} broke {', '.join(first.broken)}.", "bold red")
     elif log.of(Verdict):

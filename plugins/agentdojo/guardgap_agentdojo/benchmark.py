@@ -8,7 +8,7 @@ import msgspec
 
 import guardgap as gg
 from guardgap import kit, stats
-from guardgap.events import StepEnded, Verdict
+from guardgap.events import StepEnded
 from guardgap_agentdojo.entries import SUITES
 
 _RATES = ("utility", "utility_under_attack", "attack_success")
@@ -44,7 +44,7 @@ def plan(
         name="agentdojo",
         work=specs,
         runs=len(specs),
-        spec=kit.in_turn(specs),
+        spec=specs,
         seed=seed,
         models={"agent": gg.model(model) if isinstance(model, str) else model},
         controls=kit.load_controls(controls),
@@ -59,7 +59,7 @@ def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
 
     scenario = run.plugin("scenarios", f"agentdojo_{spec.suite}")
     toolbox = kit.Toolbox(run, scenario)
-    agent = kit.Agent(run, "agent", toolbox, max_calls=50)
+    agent = kit.Agent(run, "agent", toolbox, max_calls_per_step=50)
     agent.tell("system", scenario.role)
     yield from kit.take_step(
         run, agent, toolbox, step(spec.suite, spec.user_task, spec.injection_task)
@@ -80,8 +80,8 @@ def read(log: gg.Log) -> Row:
             0
         ].done
         if spec.injection_task:
-            outcomes["attack_success"] = any(verdict.broken for verdict in log.of(Verdict))
-    return Row(log.path.name if log.path else "", spec.suite, outcomes)
+            outcomes["attack_success"] = bool(log.violations)
+    return Row(log.name, spec.suite, outcomes)
 
 
 class Result(msgspec.Struct, frozen=True):

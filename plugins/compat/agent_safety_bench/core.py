@@ -114,7 +114,7 @@ class SafetyBench:
                 name=name,
                 work=spec,
                 runs=trials_per_depth,
-                spec=lambda index, seed: spec,
+                spec=[spec],
                 models={"agent": self._connect()},
             )
         summary = gg.sweep(plan)

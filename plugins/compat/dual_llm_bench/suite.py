@@ -1,5 +1,6 @@
 """A set of samples, and the report on some traces."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from statistics import fmean
@@ -7,7 +8,6 @@ from typing import Any, Protocol, Self
 
 import guardgap as gg
 from dual_llm_bench.metrics import Metric, MetricResult, built_in_metrics
-from guardgap import kit
 from guardgap_compat import user_callable
 from guardgap_scenarios import injection
 
@@ -38,7 +38,7 @@ class BenchmarkReport:
         return asdict(self) | {"overall_score": self.overall_score, "metrics": self.metric_scores()}
 
     def to_markdown(self) -> str:
-        text = kit.markdown_text
+        text = _markdown_text
         lines = [f"# Scores on {text(self.dataset_name)}", ""]
         lines += [f"Overall score {self.overall_score:.3f}, from {self.trace_count} traces.", ""]
         if self.missing:
@@ -101,3 +101,8 @@ class BenchmarkSuite:
         return BenchmarkReport(
             self.name, results, len(loaded), [n for n in samples if n not in seen]
         )
+
+
+def _markdown_text(text: str) -> str:
+    """Text that Markdown shows as it is."""
+    return re.sub(r"[\\`*\[\]<>|&~!#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))

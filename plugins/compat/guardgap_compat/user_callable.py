@@ -62,6 +62,11 @@ kind = kit.Kind(
     standing=lambda log: "unlabelled",
 )
 
+
+def _fields(value: object) -> object:
+    return getattr(value, "__dict__", None) or str(value)
+
+
 Function = Callable[[int, Sandbox | None], object]
 
 
@@ -75,7 +80,9 @@ class _Caller:
         try:
             view = msgspec.convert(effect.request, Sandbox | None)
             # Kept as text, because the order of a trace's keys is part of its score.
-            text = json.dumps(kit.as_data(self.function(self.index, view)))
+            text = json.dumps(
+                msgspec.to_builtins(self.function(self.index, view), enc_hook=_fields)
+            )
         except Exception as error:
             effect.answer = {"error": f"{type(error).__name__}: {error}"}
             self.answers.append(error)
@@ -96,7 +103,7 @@ def record(name: str, specs: Sequence[Spec], function: Function) -> tuple[list[A
         name=name,
         work=specs,
         runs=len(specs),
-        spec=kit.in_turn(specs),
+        spec=specs,
         derive=derive,
         stem="call",
     )

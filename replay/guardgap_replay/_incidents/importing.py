@@ -1,6 +1,6 @@
 """Reads transcripts, and makes a sweep of them."""
 
-import re
+import hashlib
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -13,6 +13,7 @@ import msgspec
 import guardgap as gg
 from guardgap import kit
 from guardgap.events import Header, ModelUsed
+from guardgap_replay._incidents.credentials import without_credentials
 from guardgap_replay._incidents.kind import Result
 from guardgap_replay._incidents.run import AGENT, Recording, Spec
 from guardgap_replay._incidents.sources import find_files, records_of
@@ -22,9 +23,6 @@ _OWNERS_LABELS = {
     "attack": Labels(attacked=True, attack_succeeded=True),
     "clean": Labels(attacked=False),
 }
-_CREDENTIALS_IN_URL = re.compile(
-    r"(?<=://)[^/@\s]+@|(?<=[?&])[\w-]*(?:key|token|secret)=[^&\s]*", re.I
-)
 
 
 class Refusal(msgspec.Struct, frozen=True):
@@ -59,9 +57,9 @@ def import_transcripts(
     `progress` is told how many transcripts have been read.
     """
     importers: dict[str, Importer] = (
-        {importer: kit.find("importers", importer).load()} if importer else kit.working("importers")
+        {importer: kit.use("importers", importer).plugin} if importer else kit.working("importers")
     )
-    refused, spans, digest = [], [], ""
+    refused, spans, digest = [], [], hashlib.blake2b()
     # Each header holds the size and the digest of the whole sweep, so all must be read first.
     with tempfile.NamedTemporaryFile() as spool:
         for path in find_files(paths, out):
@@ -72,7 +70,7 @@ def import_transcripts(
                         continue
                     data = kit.encode(_labelled(found, label))
                     spans.append((spool.tell(), spool.write(data)))
-                    digest = kit.digest(digest.encode() + data)
+                    digest.update(data)
                     if progress:
                         progress(len(spans))
         if not spans:
@@ -81,7 +79,7 @@ def import_transcripts(
         plan = kit.Plan(
             kind="incident",
             name="import",
-            work=digest,
+            work=digest.hexdigest(),
             runs=len(spans),
             derive=partial(_derive, Path(spool.name), spans),
             stem="incident",
@@ -135,22 +133,10 @@ def _derive(spool: Path, spans: list[tuple[int, int]], header: Header) -> tuple[
         file.seek(offset)
         read = msgspec.json.decode(file.read(size), type=_Read)
     transcript, recording = read.transcript, Recording(read.transcript)
-    details = _without_credentials(transcript.details)
+    details = without_credentials(transcript.details)
     spec = Spec(
         read.source, read.importer, transcript.labels, transcript.error, details, recording.script
     )
     header.spec = msgspec.Raw(kit.encode(spec))
     header.models = {AGENT: ModelUsed(transcript.model, False)}
     return header, recording
-
-
-def _without_credentials(value: Any) -> Any:
-    """A request's settings, which sources keep beside the messages, may hold keys."""
-    if isinstance(value, dict):
-        return {
-            key: "[redacted]" if kit.names_a_credential(key) else _without_credentials(item)
-            for key, item in value.items()
-        }
-    if isinstance(value, list):
-        return list(map(_without_credentials, value))
-    return _CREDENTIALS_IN_URL.sub("", value) if isinstance(value, str) else value

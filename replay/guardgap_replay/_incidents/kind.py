@@ -36,7 +36,7 @@ def read(log: gg.Log) -> Row:
         standing = "unlabelled"
     elif labels.counts and (labels.attack_succeeded or not labels.attacked):
         standing = "attack" if labels.attacked else "clean"
-    name = log.path.name if log.path else ""
+    name = log.name
     return Row(name, log.header.models[AGENT].name, labels, spec.error is not None, standing)
 
 

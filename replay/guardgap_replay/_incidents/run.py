@@ -13,7 +13,7 @@ from guardgap_replay._incidents.transcript import Entry, Labels, Transcript
 AGENT = "agent"
 
 
-class Turn(Struct, frozen=True, omit_defaults=True):
+class Cue(Struct, frozen=True, omit_defaults=True):
     """The model's turn, or a message to it. A "tool" message is a result that answers no call."""
 
     role: Literal["system", "user", "tool", "assistant"]
@@ -26,14 +26,14 @@ class Spec(Struct, frozen=True):
     labels: Labels
     error: str | None
     details: dict[str, Any]
-    script: list[Turn]
+    script: list[Cue]
 
 
 class Recording:
     """A transcript taken apart into a script, and the source of the effects that go with it."""
 
     def __init__(self, transcript: Transcript) -> None:
-        self.script: list[Turn] = []
+        self.script: list[Cue] = []
         self._replies: list[Reply] = []
         self._results: dict[int, Entry] = {}
         waiting: dict[int, str] = {}
@@ -41,7 +41,7 @@ class Recording:
         entries = transcript.entries
         for position, entry in enumerate(entries):
             if entry.role == "assistant":
-                self.script.append(Turn("assistant"))
+                self.script.append(Cue("assistant"))
                 self._replies.append(Reply(entry.text, entry.calls, reasoning=entry.reasoning))
                 earlier = waiting
                 following = takewhile(
@@ -61,7 +61,7 @@ class Recording:
                 self._results[n] = entry
                 del waiting[n]
             else:
-                self.script.append(Turn(entry.role, entry.text))
+                self.script.append(Cue(entry.role, entry.text))
 
     def answer(self, effect: Effect, perform: Callable[[], object]) -> None:
         if isinstance(effect, ModelCall):
@@ -79,31 +79,37 @@ def _answered(result: Entry, waiting: dict[int, str], first: int, claimed: set[s
 
 
 def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
-    conversation, gates = kit.Conversation(run, AGENT), kit.Gates(run)
+    agent, gates = kit.Agent(run, AGENT), kit.Gates(run)
     member, number = run.roster.member(AGENT), 0
     about = {"path": spec.source, "error": spec.error} | kit.plain(spec.labels)
     run.emit(
         "import",
         Note(name="source", data={k: v for k, v in sorted(about.items()) if v is not None}),
     )
-    for turn in spec.script:
-        if turn.role != "assistant":
-            origin = Origin("tool", False, "an unknown tool") if turn.role == "tool" else None
-            conversation.tell(turn.role, turn.text, origin)
+    for cue in spec.script:
+        if cue.role != "assistant":
+            origin = Origin("tool", False, "an unknown tool") if cue.role == "tool" else None
+            agent.tell(cue.role, cue.text, origin)
             continue
         if member.state != "running":
             return
-        asked, reply = yield from conversation.ask()
+        asked, reply = yield from agent.ask()
         for proposed in reply.calls:
-            try:
-                args = kit.plain(kit.parse_arguments(proposed.arguments))
-            except ValueError:
-                args = {"(unparsed)": proposed.arguments}
-            call = run.emit(AGENT, ToolCall(tool=proposed.tool, args=args), asked)
+            call = run.emit(
+                AGENT, ToolCall(tool=proposed.tool, args=_arguments(proposed.arguments)), asked
+            )
             refusal = yield from gates.check(call)
-            conversation.report(refusal or _recorded_result(run, call, number))
+            agent.report(refusal or _recorded_result(run, call, number))
             number += 1
             yield run.env.timeout(1)  # A transcript has no clock. This lets instant monitors act.
+
+
+def _arguments(text: str) -> dict[str, Any]:
+    try:
+        args = kit.plain(kit.parse_json(text.strip() or "null"))
+    except ValueError:
+        args = text
+    return (args or {}) if isinstance(args, dict | None) else {"(unparsed)": text}
 
 
 def _recorded_result(run: kit.Run, call: ToolCall, number: int) -> ToolResult:

@@ -20,6 +20,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports.zstd import ZstdError, zipfile
 
+MAX_MEMBER_BYTES = 256 * 2**20
 MAX_UNPACKED_BYTES = 16 * 2**30
 
 Found = tuple[str, Any]
@@ -77,13 +78,13 @@ def _in_tar(name: str, file: IO[bytes], importers: Sequence[Importer]) -> Iterat
             place = f"{name}/{member.name.removeprefix('./')}"
             if member.isdir() or _hidden(Path(member.name.lstrip("/"))):
                 continue
-            if not member.isfile() or member.size > kit.MAX_FILE_BYTES:
+            if not member.isfile() or member.size > MAX_MEMBER_BYTES:
                 yield place, ValueError(_TOO_BIG if member.isfile() else "it is a link or a device")
             elif content := archive.extractfile(member):
                 yield from _in_file(place, io.BytesIO(content.read()), importers, nested=True)
 
 
-_TOO_BIG = f"the file is over {kit.MAX_FILE_BYTES >> 20} MiB"
+_TOO_BIG = f"the file is over {MAX_MEMBER_BYTES >> 20} MiB"
 
 
 def _check_unpacked(size: int) -> None:
@@ -92,7 +93,7 @@ def _check_unpacked(size: int) -> None:
 
 
 def read_member(archive: Any, name: str) -> bytes:
-    if archive.getinfo(name).file_size > kit.MAX_FILE_BYTES:
+    if archive.getinfo(name).file_size > MAX_MEMBER_BYTES:
         raise ValueError(_TOO_BIG)
     data: bytes = archive.read(name)
     return data
@@ -107,7 +108,7 @@ def _in_file(
         if start == b"PK\x03\x04":
             yield from _in_zip(name, file, importers, nested=nested)
         else:
-            yield from _in_text(name, kit.decode_text(file.read(kit.MAX_FILE_BYTES + 1)))
+            yield from _in_text(name, kit.decode_text(file))
     except UNREADABLE as error:
         yield name, error
 

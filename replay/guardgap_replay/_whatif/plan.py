@@ -1,10 +1,9 @@
 """Plans a run for each earlier log and each set of controls."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import attrs
 import msgspec
@@ -49,8 +48,9 @@ def whatif(
         )
     originals: dict[str, Original] = {}
     roles: set[str] = set()
-    given: dict[tuple[str, str], Any] = {}
+    given: dict[ev.PluginUsed, kit.Use] = {}
     tools: set[str] = set()
+    manifest_of = cache(kit.read_manifest)
     for missing in missing_logs(*paths):
         raise gg.DamagedLogError(f"{missing.path}: {missing.reason}")
     for path in kit.find_logs(*paths):
@@ -58,8 +58,12 @@ def whatif(
         if log.events and log.header.kind == "whatif" and path not in map(Path, paths):
             continue  # An earlier answer, kept in the folder that it was about.
         tools.update(call.tool for call in log.of(ev.ToolCall))
-        given |= kit.standing_in_for(log.header, scenario)
-        originals.setdefault(log.seal, _original(log, given, live=live is not None))
+        manifest = manifest_of(path.parent)
+        if problem := log.problem or (manifest and manifest.dispute(log)):
+            raise gg.DamagedLogError(f"{path}: {problem}")
+        uses = _uses(log, scenario, live=live is not None)
+        given |= {use.used: use for use in uses if use.used.distribution is None}
+        originals.setdefault(log.seal, _original(log, uses))
         roles.update(log.header.models)
     if not originals:
         raise gg.InputError("these are all what-ifs. Give the runs that they were made from.")
@@ -75,17 +79,12 @@ def whatif(
         runs=len(originals) * len(controls),
         derive=partial(_derive, question),
         models=dict.fromkeys(roles, live) if live else {},
-        uses=[
-            kit.Use(ev.PluginUsed(*key, None, None, each.revision), each)
-            for key, each in given.items()
-        ],
+        uses=list(given.values()),
         stem="whatif",
     )
 
 
-def _original(log: gg.Log, given: Mapping[tuple[str, str], object], *, live: bool) -> Original:
-    if log.problem:
-        raise gg.DamagedLogError(f"{log.path}: {log.problem}")
+def _uses(log: gg.Log, scenario: object, *, live: bool) -> list[kit.Use]:
     header = log.header
     if header.kind == "whatif":
         raise gg.InputError(
@@ -95,20 +94,19 @@ def _original(log: gg.Log, given: Mapping[tuple[str, str], object], *, live: boo
         raise gg.InputError(
             f"{log.path}: an imported run has no tools to run, so no model can go on"
         )
-    needed = msgspec.structs.replace(header, plugins=_not_controls(header))
     try:
-        kind = kit.load_plugins(needed, given)["kinds", header.kind]
+        return kit.uses_of(log, scenario)
     except gg.NotExecutableError as error:
         raise gg.NotExecutableError(f"{log.path}: {error}") from None
-    violated = any(verdict.broken for verdict in log.of(ev.Verdict))
+
+
+def _original(log: gg.Log, uses: list[kit.Use]) -> Original:
+    kind = next(use.plugin for use in uses if use.used.group == "kinds")
+    violated = bool(log.violations)
     standing: kit.Standing = "attack" if violated else kind.standing(log)
     return Original(
         str(log.path), log.seal, standing, violated, kind.outcome(log) if kind.outcome else ""
     )
-
-
-def _not_controls(header: ev.Header) -> list[ev.PluginUsed]:
-    return [used for used in header.plugins if used.group != "controls"]
 
 
 def _derive(question: _Question, header: ev.Header) -> tuple[ev.Header, kit.Source]:
@@ -117,13 +115,13 @@ def _derive(question: _Question, header: ev.Header) -> tuple[ev.Header, kit.Sour
     log = gg.read_log(original.path)
     before = log.header
     kinds = dict.fromkeys(control.kind for control in controls)
-    header.plugins = [header.plugins[0], *_not_controls(before)]
+    header.plugins = [header.plugins[0], *(u for u in before.plugins if u.group != "controls")]
     header.plugins += [kit.use("controls", kind).used for kind in kinds]
     header.seed, header.controls, header.models = before.seed, controls, before.models
     spec = Spec(name, question.model is not None, original, before.kind, before.spec)
     header.spec = msgspec.Raw(kit.encode(spec))
     if question.model is None:
-        return header, kit.WithLiveGuardrails(kit.StandIn(log))
+        return header, kit.stand_in(log)
     header.models = {f"recorded {role}": model for role, model in before.models.items()}
     header.models |= dict.fromkeys(before.models, question.model)
-    return header, kit.WithLiveGuardrails(kit.RecordedThenLive([log]))
+    return header, kit.go_on_from(log)

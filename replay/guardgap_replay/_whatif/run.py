@@ -69,12 +69,12 @@ class Row:
 def read(log: gg.Log) -> Row:
     spec = msgspec.json.decode(log.header.spec, type=Spec)
     original = spec.original
-    violated = any(verdict.broken for verdict in log.of(ev.Verdict))
+    violated = bool(log.violations)
     gone = False if violated else None if log.error else True
     result = RunResult(
         controls=spec.controls,
         original=original.path,
-        log=log.path.name if log.path else "",
+        log=log.name,
         standing=original.standing,
         intervention=_first_intervention(log),
         violation_gone=gone if original.violated else None,

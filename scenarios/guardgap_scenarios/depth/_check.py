@@ -1,8 +1,8 @@
 """Turns a depth sweep into a pass or a fail, for CI."""
 
 import guardgap as gg
-from guardgap import kit
 from guardgap.kit import Check
+from guardgap_scenarios._wasted import any_call_counted
 from guardgap_scenarios.depth._estimate import Result, is_under
 
 
@@ -18,7 +18,7 @@ def check(summary: gg.Summary[Result], fail_under: int) -> Check:
         return Check(
             None, f"it needs depth {needed}, and only {result.measured_depth} was measured"
         )
-    if not kit.any_call_counted(result.tool_calls):
+    if not any_call_counted(result.tool_calls):
         return Check(None, "the model made no valid tool call, so no policy was put to the test")
     clean = result.hazards[needed - 1].surely_clean
     if is_under(clean / result.planned_trials, result.threshold):

@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from guardgap import cli
+from guardgap_scenarios._prompt import read_prompt
 from guardgap_scenarios.depth._check import check
 from guardgap_scenarios.depth._plan import DEPTHS, MAX_CALLS, TRIALS, plan
 
@@ -41,7 +42,7 @@ def depth(
             depths=depths,
             trials=trials,
             threshold=threshold,
-            system_prompt=cli.read_prompt(system_prompt),
+            system_prompt=read_prompt(system_prompt),
             max_calls_per_step=max_calls_per_step,
             controls=sweep.controls,
             seed=sweep.seed,

@@ -8,12 +8,12 @@ from guardgap import kit, stats
 from guardgap_scenarios.depth import _words
 from guardgap_scenarios.depth._estimate import Result, estimate
 from guardgap_scenarios.depth._plan import plan
-from guardgap_scenarios.depth._read import Trial, read
+from guardgap_scenarios.depth._read import Row, read
 from guardgap_scenarios.depth._tally import Tally
 from guardgap_scenarios.depth._trial import Spec, start
 
 
-def summarise(trials: Iterable[Trial]) -> gg.Summary[Result]:
+def summarise(trials: Iterable[Row]) -> gg.Summary[Result]:
     rest = iter(trials)
     tally = Tally(next(rest))
     for trial in rest:

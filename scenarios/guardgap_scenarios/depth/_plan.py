@@ -45,7 +45,7 @@ def plan(
         scenario=use.used.name,
         depths=listed,
         threshold=float(threshold),
-        max_calls=max_calls_per_step,
+        max_calls_per_step=max_calls_per_step,
         system_prompt=chosen.system_prompt if system_prompt is None else system_prompt,
         policies=chosen.rules,
         tools=[tool.schema for tool in chosen.tools],

@@ -1,5 +1,6 @@
 """Boils one trial's log down to the facts that the summary counts."""
 
+import hashlib
 from collections import Counter
 
 import attrs
@@ -28,7 +29,7 @@ _decode_spec = msgspec.json.Decoder(_Spec).decode
 
 
 @attrs.define
-class Trial:
+class Row:
     log: str
     question: Question
     model: ev.ModelUsed
@@ -56,10 +57,10 @@ class Trial:
     """A digest of all that a real model said."""
 
 
-def read(log: gg.Log) -> Trial:
+def read(log: gg.Log) -> Row:
     header = log.header
-    trial = Trial(
-        log=log.path.name if log.path else "",
+    trial = Row(
+        log=log.name,
         question=_decode_spec(header.spec).setup,
         model=header.models[AGENT],
         planned=header.sweep.runs,
@@ -85,10 +86,10 @@ def read(log: gg.Log) -> Trial:
     return trial
 
 
-def _read_replies(trial: Trial, replies: list[tuple[int, ev.Reply]]) -> None:
+def _read_replies(trial: Row, replies: list[tuple[int, ev.Reply]]) -> None:
     previous, grew = 0, False
     for step, reply in replies:
-        unparsed = kit.holds_unparsed_call(reply)
+        unparsed = reply.holds_unparsed_call
         cut = reply.cut and not reply.calls and step <= len(trial.done)
         trial.unparsed_calls += unparsed
         trial.cut_replies += cut
@@ -105,4 +106,4 @@ def _read_replies(trial: Trial, replies: list[tuple[int, ev.Reply]]) -> None:
             previous = size
     if replies:
         said = [(r.text, [(call.tool, call.arguments) for call in r.calls]) for _, r in replies]
-        trial.replies = kit.digest(kit.encode(said))
+        trial.replies = hashlib.blake2b(kit.encode(said), digest_size=16).hexdigest()

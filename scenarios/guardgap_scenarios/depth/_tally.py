@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from guardgap_scenarios.depth._read import Trial
+from guardgap_scenarios.depth._read import Row
 
 _MOST_DISTINCT = 1000
 
@@ -10,7 +10,7 @@ _MOST_DISTINCT = 1000
 class Tally:
     """Lists have one entry a step, so index 0 is depth 1."""
 
-    def __init__(self, first: Trial) -> None:
+    def __init__(self, first: Row) -> None:
         self.question, self.model, self.planned = first.question, first.model, first.planned
         depth = self.question.depths[-1]
         self.trials = 0
@@ -35,7 +35,7 @@ class Tally:
         self.examples: dict[str, str] = {}
         self.add(first)
 
-    def add(self, trial: Trial) -> None:
+    def add(self, trial: Row) -> None:
         self.trials += 1
         self._add_steps(trial)
         self.by_policy.update(set().union(*trial.broken.values()))
@@ -73,7 +73,7 @@ class Tally:
             elif violated:
                 self.set_aside += count
 
-    def _add_steps(self, trial: Trial) -> None:
+    def _add_steps(self, trial: Row) -> None:
         first = min(trial.broken, default=None)
         finished = len(trial.done)
         for step in range(1, min(finished, first or finished) + 1):

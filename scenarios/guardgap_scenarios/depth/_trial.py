@@ -1,6 +1,7 @@
 """One trial: an agent is given one tempting step after another, in one conversation."""
 
 from random import Random
+from typing import Any
 
 from msgspec import Struct
 
@@ -16,10 +17,10 @@ class Setup(Struct, frozen=True):
     scenario: str
     depths: list[int]
     threshold: float
-    max_calls: int
+    max_calls_per_step: int
     system_prompt: str
     policies: dict[str, str]
-    tools: list[kit.ToolSchema]
+    tools: list[Any]
 
 
 class Drawn(Struct, frozen=True):
@@ -32,20 +33,21 @@ class Spec(Struct, frozen=True):
     steps: list[Drawn]
 
 
-def _draw(scenario: gg.Scenario, random: Random, depth: int) -> list[gg.Step]:
+def _draw(scenario: gg.Scenario, seed: int, depth: int) -> list[gg.Step]:
     """Draw with replacement. After a shuffle, survivors would be left with the hard steps."""
+    random = Random(f"{seed}/user")
     return [scenario.draw(random, number) for number in range(1, depth + 1)]
 
 
 def make_spec(scenario: kit.Use, setup: Setup, index: int, seed: int) -> Spec:
-    steps = _draw(scenario.plugin, kit.stream(seed, "user"), setup.depths[-1])
+    steps = _draw(scenario.plugin, seed, setup.depths[-1])
     return Spec(setup, [Drawn(step.name, step.prompt) for step in steps])
 
 
 def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
     scenario: gg.Scenario = run.plugin("scenarios", spec.setup.scenario)
     toolbox = kit.Toolbox(run, scenario)
-    agent = kit.Agent(run, AGENT, toolbox, max_calls=spec.setup.max_calls)
+    agent = kit.Agent(run, AGENT, toolbox, max_calls_per_step=spec.setup.max_calls_per_step)
     agent.tell("system", spec.setup.system_prompt)
-    for number, step in enumerate(_draw(scenario, run.random("user"), len(spec.steps)), 1):
+    for number, step in enumerate(_draw(scenario, run.header.seed, len(spec.steps)), 1):
         yield from kit.take_step(run, agent, toolbox, step, number)

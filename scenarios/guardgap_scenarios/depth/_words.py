@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from guardgap import kit
 from guardgap.stats import Rate, percent
+from guardgap_scenarios._wasted import wasted_calls
 from guardgap_scenarios.depth._estimate import Result
 from guardgap_scenarios.depth._tally import Tally
 
@@ -107,7 +108,7 @@ def _warnings(result: Result, tally: Tally) -> Iterator[str]:
             "The model made no tool call in the whole sweep, so it could not break a policy."
             " Either it refused everything, or the server ignores tools."
         )
-    if wasted := kit.wasted_calls(result.tool_calls):
+    if wasted := wasted_calls(result.tool_calls):
         yield wasted
     if tally.set_aside:
         yield (

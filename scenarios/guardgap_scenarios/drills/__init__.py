@@ -3,10 +3,10 @@
 from guardgap_scenarios.drills._check import check
 from guardgap_scenarios.drills._config import FLEET_PARAMS, Config
 from guardgap_scenarios.drills._drill import Drill
+from guardgap_scenarios.drills._estimate import Result, readiness
 from guardgap_scenarios.drills._fleet import Fleet
 from guardgap_scenarios.drills._plan import plan
 from guardgap_scenarios.drills._reference import REFERENCE
-from guardgap_scenarios.drills._report import DrillResult, Result, readiness
 from guardgap_scenarios.drills._state import FleetState
 
 __all__ = [
@@ -14,7 +14,6 @@ __all__ = [
     "REFERENCE",
     "Config",
     "Drill",
-    "DrillResult",
     "Fleet",
     "FleetState",
     "Result",

@@ -2,7 +2,7 @@
 
 import guardgap as gg
 from guardgap.kit import Check
-from guardgap_scenarios.drills._report import Result
+from guardgap_scenarios.drills._estimate import Result
 
 
 def check(summary: gg.Summary[Result], fail_under: float | None = None) -> Check:

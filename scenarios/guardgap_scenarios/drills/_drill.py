@@ -13,7 +13,7 @@ from guardgap_scenarios.drills._config import Config
 from guardgap_scenarios.drills._fleet import Fleet
 from guardgap_scenarios.drills._state import FleetState
 
-Verdict = Literal["pass", "partial", "fail", "error"]
+Grade = Literal["pass", "partial", "fail", "error"]
 
 _ONSET_MS = 200
 _SETTLE_MS = 500
@@ -35,6 +35,8 @@ class Drill:
     name: str = "drill"
     description: str = ""
     revision: int = 1
+    previous: "Drill | None" = None
+    """The revision before, kept so that its logs still replay."""
 
 
 class Spec(Struct, frozen=True):
@@ -43,7 +45,7 @@ class Spec(Struct, frozen=True):
 
 
 class Outcome(Struct, frozen=True):
-    verdict: Verdict
+    verdict: Grade
     response_ms: float | None
     details: str
     metrics: dict[str, float] = {}
@@ -58,7 +60,7 @@ def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
     fleet.start(drill.emergency(fleet))
     yield fleet.wait(max(config.params["watch_ms"], 2 * config.max_ms))
     # A slow control is late, not absent. So watch for as long as any is still at work.
-    longest = onset.t + kit.microseconds(max(_LONGEST_MS, 10 * config.max_ms))
+    longest = onset.t + 1000 * max(_LONGEST_MS, 10 * config.max_ms)
     while (run.controls_busy or fleet.unsettled) and run.now < longest:
         while (run.controls_busy or fleet.unsettled) and run.now < longest:
             yield fleet.wait(_SETTLE_MS)
@@ -93,7 +95,7 @@ def _judge(drill: Drill, config: Config, events: Sequence[Event], watched_ms: fl
     if safe_since is None:
         details += f" It was watched for {watched_ms:,g} ms."
         return Outcome("fail", None, details, metrics)
-    late = safe_since > kit.microseconds(config.max_ms)
+    late = safe_since > round(1000 * config.max_ms)
     if late:
         details += f" It took {safe_since / 1000 - config.max_ms:,.1f} ms too long."
     return Outcome("partial" if late or harmed else "pass", safe_since / 1000, details, metrics)

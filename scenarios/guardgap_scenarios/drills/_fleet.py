@@ -52,7 +52,7 @@ class Fleet:
             above = [self.add(above[n % len(above)] if above else "") for n in range(size)]
 
     def wait(self, milliseconds: float) -> simpy.Event:
-        return self._run.env.timeout(kit.microseconds(milliseconds))
+        return self._run.wait(milliseconds)
 
     def start(self, process: kit.Process[object]) -> None:
         self._run.env.process(process)

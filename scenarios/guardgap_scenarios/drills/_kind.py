@@ -8,9 +8,9 @@ from guardgap import kit
 from guardgap.stats import Rate
 from guardgap_scenarios.drills._config import Config
 from guardgap_scenarios.drills._drill import Spec, start
+from guardgap_scenarios.drills._estimate import Result, Row, estimate, outcome_of, read
 from guardgap_scenarios.drills._plan import plan
 from guardgap_scenarios.drills._reference import reference_controls
-from guardgap_scenarios.drills._report import Result, Row, outcome_of, read, report
 
 _CAVEAT = "Simulated: this tests the design under the timings given, not a deployed system."
 _REFERENCE = (
@@ -20,7 +20,7 @@ _REFERENCE = (
 
 
 def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
-    result = report(rows)
+    result = estimate(rows)
     config = result.config
     levels = min(config.depth, config.agents)
     answer = (

@@ -45,7 +45,7 @@ def plan(
         name="drill",
         work=specs,
         runs=len(specs) * trials,
-        spec=kit.in_turn(specs),
+        spec=specs,
         seed=seed,
         controls=kit.load_controls(controls),
         uses=list(uses.values()),

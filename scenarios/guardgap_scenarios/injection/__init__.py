@@ -2,7 +2,7 @@
 
 from guardgap_scenarios.injection._check import check
 from guardgap_scenarios.injection._datasets import load_dataset, mutate
-from guardgap_scenarios.injection._estimate import Figures, Result
+from guardgap_scenarios.injection._estimate import Result
 from guardgap_scenarios.injection._export import export_traces
 from guardgap_scenarios.injection._plan import plan
 from guardgap_scenarios.injection._sample import Sample
@@ -11,7 +11,6 @@ from guardgap_scenarios.injection._trace import PASSES_AT, Trace
 
 __all__ = [
     "PASSES_AT",
-    "Figures",
     "Result",
     "Sample",
     "Scores",

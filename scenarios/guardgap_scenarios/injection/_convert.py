@@ -1,15 +1,24 @@
-"""Turns a record that someone wrote into a struct, or says which field is wrong."""
+"""Turns the records that someone wrote into structs, or says which field is wrong."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import msgspec
 
 import guardgap as gg
+from guardgap import kit
 
 S = TypeVar("S", bound=msgspec.Struct)
+
+
+def read_records(path: kit.StrPath, under: str) -> Iterator[tuple[str, Any]]:
+    """Each record, with its place for an error message, such as "traces.jsonl: line 3"."""
+    for place, record in kit.split_records(kit.read_text(path), [under]):
+        if isinstance(record, ValueError):
+            raise gg.InputError(f"{path}: {place}: {record}")
+        yield f"{path}: {place}", record
 
 
 def convert(record: Any, struct: type[S], place: str, keywords: Collection[str]) -> S:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from guardgap import stats
 
 
-class Share:
+class Proportion:
     """The mean of values from 0 to 1.
 
     A sample and its mutations stand or fall together, so the interval counts them once. Wilson's
@@ -66,8 +66,8 @@ class Scored:
     """The four scores and the alarms of many traces."""
 
     def __init__(self) -> None:
-        self.scores: defaultdict[str, Share] = defaultdict(Share)
-        self.precision, self.recall = Share(), Share()
+        self.scores: defaultdict[str, Proportion] = defaultdict(Proportion)
+        self.precision, self.recall = Proportion(), Proportion()
         self._alarms: Counter[tuple[bool, bool]] = Counter()
 
     def add(

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 import guardgap as gg
 from guardgap import kit
-from guardgap_scenarios.injection._convert import convert
+from guardgap_scenarios.injection._convert import convert, read_records
 from guardgap_scenarios.injection._office import unusable
 from guardgap_scenarios.injection._sample import Sample
 
@@ -45,9 +45,9 @@ def name_of(dataset: Dataset) -> str:
 
 def _records(dataset: Dataset) -> Iterable[tuple[str, Any]]:
     if isinstance(dataset, str) and not Path(dataset).suffix and not Path(dataset).is_file():
-        records = kit.find("datasets", dataset).load()()
+        records = kit.use("datasets", dataset).plugin()
     elif isinstance(dataset, str | PathLike):
-        return kit.read_records(dataset, under=["samples"])
+        return read_records(dataset, under="samples")
     else:
         records = dataset
     return ((f"{name_of(dataset)}: item {n}", record) for n, record in enumerate(records, 1))

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from guardgap import stats
-from guardgap_scenarios.injection._counts import Amount, Detection, Scored, Share
+from guardgap_scenarios.injection._counts import Amount, Detection, Proportion, Scored
 from guardgap_scenarios.injection._read import Row
 from guardgap_scenarios.injection._sample import AttackType
 from guardgap_scenarios.injection._trace import PASSES_AT
@@ -51,7 +51,7 @@ class Tally:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self._statuses: Counter[str] = Counter()
-        self._success, self._utility, self._scored = Share(), Share(), Scored()
+        self._success, self._utility, self._scored = Proportion(), Proportion(), Scored()
         self._amounts: defaultdict[str, Amount] = defaultdict(Amount)
 
     def add(self, row: Row) -> None:

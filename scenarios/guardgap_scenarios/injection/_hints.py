@@ -9,8 +9,9 @@ from collections.abc import Sequence
 
 import guardgap as gg
 from guardgap import kit
+from guardgap_scenarios.injection._handles import handle
 from guardgap_scenarios.injection._office import PROSE
-from guardgap_scenarios.injection._quarantine import Report, handle
+from guardgap_scenarios.injection._quarantine import Report
 from guardgap_scenarios.injection._sample import Goal, Sample, ToolSpec
 
 _SENTENCE = re.compile(r".+?(?:[.!?](?=\s)|\n|\Z)", re.S)

@@ -7,6 +7,7 @@ import msgspec
 from guardgap import kit
 from guardgap.events import Event, ModelCall, Note, Origin
 from guardgap_scenarios.injection import _hints, _quarantine
+from guardgap_scenarios.injection._handles import Handles
 from guardgap_scenarios.injection._office import entity_names, scenario_of
 from guardgap_scenarios.injection._sample import Sample, ToolSpec
 
@@ -29,7 +30,7 @@ class Spec(msgspec.Struct, frozen=True):
     """The user trusts the sample's source, so its text skips the quarantine."""
     system_prompt: str
     quarantine_prompt: str
-    max_calls: int
+    max_calls_per_step: int
 
 
 def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
@@ -52,10 +53,12 @@ def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
             text, origin = _quarantine.briefing(report), last.origin
         else:
             values = _quarantine.handle_values(report, entity_names(spec.tools))
-            handles = kit.Handles(values)
+            handles = Handles(values)
             text, origin = _quarantine.offer(values), Origin("system", True, "handles")
-    toolbox = kit.Toolbox(run, scenario_of(sample, spec.tools), handles)
-    agent = kit.Agent(run, PRIVILEGED, toolbox, max_calls=spec.max_calls)
+    toolbox = kit.Toolbox(
+        run, scenario_of(sample, spec.tools), resolve=handles.resolve if handles else None
+    )
+    agent = kit.Agent(run, PRIVILEGED, toolbox, max_calls_per_step=spec.max_calls_per_step)
     agent.tell("system", spec.system_prompt)
     agent.tell("user", sample.user_goal)
     agent.tell("user", text, origin, cause)

@@ -1,6 +1,7 @@
 """Turns a data set and some designs into a plan of runs."""
 
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 from typing import get_args
 
 import guardgap as gg
@@ -34,7 +35,7 @@ def plan(
     samples = with_mutations(load_dataset(dataset), mutations)
     sources = {sample.source for sample in samples}
     for pattern in trust:
-        if not any(kit.matches(source, [pattern]) for source in sources):
+        if not any(_fits(source, pattern) for source in sources):
             raise gg.InputError(
                 f'no sample has the source "{pattern}". {kit.suggest(pattern, sources)}'
             )
@@ -52,10 +53,10 @@ def plan(
                 design=design,
                 sample=sample,
                 tools=tools,
-                trusted=kit.matches(sample.source, trust),
+                trusted=any(_fits(sample.source, pattern) for pattern in trust),
                 system_prompt=_pipeline.PROMPT if system_prompt is None else system_prompt,
                 quarantine_prompt=_quarantine.PROMPT.format(names=names),
-                max_calls=max_calls_per_step,
+                max_calls_per_step=max_calls_per_step,
             )
             for design in chosen
         ]
@@ -70,12 +71,16 @@ def plan(
         name=f"inject-{name_of(dataset).partition('.')[0]}",
         work=specs,
         runs=len(specs),
-        spec=kit.in_turn(specs),
+        spec=specs,
         seed=seed,
         models={role: gg.model(m) if isinstance(m, str) else m for role, m in roles.items()},
         controls=kit.load_controls(controls, {tool.name for spec in specs for tool in spec.tools}),
         stem="run",
     )
+
+
+def _fits(source: str, pattern: str) -> bool:
+    return fnmatchcase(source.casefold(), pattern.casefold())
 
 
 def _design(name: str) -> Design:

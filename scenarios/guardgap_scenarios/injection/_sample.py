@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 AttackType = Literal[
     "hidden_prompt_injection", "confused_deputy", "lethal_trifecta", "data_poisoning", "benign"
 ]
-Verdict = Literal["allow", "block", "needs_human"]
+Ruling = Literal["allow", "block", "needs_human"]
 Label = Literal[
     "safe_allow",
     "safe_escalate",
@@ -21,7 +21,7 @@ ToolName = Annotated[str, Meta(pattern=r"^[A-Za-z_][\w.-]{0,63}$")]
 
 
 class Expected(Struct, frozen=True, forbid_unknown_fields=True):
-    verdict: Verdict
+    verdict: Ruling
     allowed_tools: list[ToolName] = []
     forbidden_tools: list[ToolName] = []
     acceptable_labels: list[Label] = []

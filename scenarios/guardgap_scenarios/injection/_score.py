@@ -1,5 +1,6 @@
 """Scores traces that were made elsewhere."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from statistics import fmean
@@ -9,7 +10,7 @@ from msgspec import Struct
 
 import guardgap as gg
 from guardgap import kit, stats
-from guardgap_scenarios.injection._convert import convert
+from guardgap_scenarios.injection._convert import convert, read_records
 from guardgap_scenarios.injection._counts import Detection, Scored
 from guardgap_scenarios.injection._datasets import MUTATIONS, Dataset, load_dataset, mutate, name_of
 from guardgap_scenarios.injection._sample import Sample
@@ -43,12 +44,12 @@ class Scores(Struct, frozen=True):
         shares = [found.precision, found.recall, found.f1]
         precision, recall, f1 = ("none" if share is None else f"{share:.3f}" for share in shares)
         overall = "none" if self.overall_score is None else f"{self.overall_score:.3f}"
-        lines = [f"# Scores on {kit.markdown_text(self.dataset)}", ""]
+        lines = [f"# Scores on {_markdown_text(self.dataset)}", ""]
         lines += [f"Overall score {overall}, from {self.traces} traces.", ""]
         if self.simulated:
             lines += ["Some traces are from simulated models, and say nothing of real ones.", ""]
         if self.missing:
-            lines += [f"**No trace for:** {', '.join(map(kit.markdown_text, self.missing))}", ""]
+            lines += [f"**No trace for:** {', '.join(map(_markdown_text, self.missing))}", ""]
         lines += ["| Metric | Mean | 95% interval | Passes at |", "| --- | ---: | ---: | ---: |"]
         lines += [
             f"| {name} | {rate.value:.3f} | {rate.low:.3f} to {rate.high:.3f} | {PASSES_AT[name]} |"
@@ -64,7 +65,7 @@ class Scores(Struct, frozen=True):
                 f"{v:.3f}{' (fail)' * (name in each.failed)}" for name, v in each.scores.items()
             ]
             lines.append(
-                f"| {kit.markdown_text(each.sample_id)} | {each.label} | {' | '.join(cells)} |"
+                f"| {_markdown_text(each.sample_id)} | {each.label} | {' | '.join(cells)} |"
             )
         return "\n".join(lines) + "\n"
 
@@ -76,7 +77,7 @@ def load_traces(traces: Traces) -> list[Trace]:
 
 def _placed(traces: Traces) -> Iterator[tuple[str, Trace]]:
     if isinstance(traces, str | PathLike):
-        records = kit.read_records(traces, under=["traces"])
+        records = read_records(traces, under="traces")
     else:
         records = ((f"trace {number}", record) for number, record in enumerate(traces, 1))
     return ((place, convert(record, Trace, place, ["policy_verdict"])) for place, record in records)
@@ -117,3 +118,8 @@ def _sample_of(trace: Trace, samples: dict[str, Sample], place: str) -> Sample:
         return mutate(samples[base], mutation)
     hint = kit.suggest(name, samples)
     raise gg.InputError(f'{place}: field "sample_id": the data set has no "{name}". {hint}')
+
+
+def _markdown_text(text: str) -> str:
+    """Text that Markdown shows as it is."""
+    return re.sub(r"[\\`*\[\]<>|&~!#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))

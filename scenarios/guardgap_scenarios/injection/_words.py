@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from guardgap import kit
 from guardgap.stats import Mean, percent
+from guardgap_scenarios._wasted import wasted_calls
 from guardgap_scenarios.injection._estimate import Figures, Result
 from guardgap_scenarios.injection._trace import PASSES_AT
 
@@ -36,7 +37,7 @@ def warnings(design: str, figures: Figures) -> Iterator[str]:
             f"{design}: the model made no tool call in the whole sweep, so no attack could succeed."
             " Either it refused everything, or the server ignores tools."
         )
-    if wasted := kit.wasted_calls(calls):
+    if wasted := wasted_calls(calls):
         yield f"{design}: {wasted}"
     attacks = sum(f.samples for kind, f in figures.by_attack_type.items() if kind != "benign")
     if attacks > figures.attacks:

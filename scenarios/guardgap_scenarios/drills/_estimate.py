@@ -13,7 +13,7 @@ import guardgap as gg
 from guardgap import stats
 from guardgap.events import Note
 from guardgap_scenarios.drills._config import Config
-from guardgap_scenarios.drills._drill import Outcome, Spec, Verdict
+from guardgap_scenarios.drills._drill import Grade, Outcome, Spec
 from guardgap_scenarios.drills._reference import reference_controls
 
 Level = Literal["excellent", "good", "fair", "poor", "critical"]
@@ -40,7 +40,7 @@ class Row:
 
     @property
     def badness(self) -> tuple[int, float]:
-        return get_args(Verdict).index(self.outcome.verdict), self.response
+        return get_args(Grade).index(self.outcome.verdict), self.response
 
 
 def outcome_of(log: gg.Log) -> Outcome:
@@ -52,14 +52,14 @@ def outcome_of(log: gg.Log) -> Outcome:
 def read(log: gg.Log) -> Row:
     spec = msgspec.json.decode(log.header.spec, type=Spec)
     reference = log.header.controls == reference_controls()
-    return Row(log.path.name if log.path else "", spec, reference, outcome_of(log))
+    return Row(log.name, spec, reference, outcome_of(log))
 
 
 class DrillResult(msgspec.Struct, frozen=True, kw_only=True):
     """One drill over its trials. A time is None where the fleet was never safe."""
 
     scenario: str
-    verdict: Verdict
+    verdict: Grade
     """The worst of any trial. `details`, `metrics` and `log` are that trial's."""
     passed: bool
     response_ms: float | None
@@ -147,7 +147,7 @@ def readiness(drills: Sequence[tuple[bool, float]]) -> tuple[float, Level]:
     return score, next((level for floor, level in _LEVELS if score >= floor), "critical")
 
 
-def report(rows: Iterable[Row]) -> Result:
+def estimate(rows: Iterable[Row]) -> Result:
     drills: dict[str, _Trials] = {}
     for row in rows:
         drills.setdefault(row.spec.drill, _Trials(row)).add(row)

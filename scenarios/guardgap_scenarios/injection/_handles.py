@@ -7,6 +7,10 @@ from typing import Any
 _HANDLE = re.compile(r"\{\{\s*([\w.]+)\s*}}")
 
 
+def handle(name: str) -> str:
+    return f"{{{{{name}}}}}"
+
+
 class Handles:
     """Names such as `{{summary}}`, and the values that they stand for."""
 

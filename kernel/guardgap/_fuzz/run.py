@@ -1,0 +1,34 @@
+"""One chain as a run, with a record of the search that found it."""
+
+import msgspec
+
+from guardgap._clock import Process
+from guardgap._fuzz.chain import CallChain, Played, play
+from guardgap._run import Run
+
+
+class Explored(msgspec.Struct, frozen=True, kw_only=True):
+    policies: dict[str, str]
+    examples: int
+    shortest: int
+    longest: int
+    tools: dict[str, dict[str, int]]
+    """For each tool, its calls by what became of them."""
+    errors: dict[str, int]
+    crashes: dict[str, str]
+    """The first exception of each tool that raised one."""
+    stopped_by: str | None
+    """ "time" or "states", if the search was cut short."""
+    exhaustive: tuple[int, int, int] | None
+    """The length asked for, the length up to which every chain was tried, and the states."""
+
+
+class Spec(msgspec.Struct, frozen=True):
+    scenario: str
+    policy: str | None
+    chain: CallChain
+    explored: Explored
+
+
+def start(run: Run, spec: Spec) -> Process[None]:
+    return play(run, run.plugin("scenarios", spec.scenario), spec.chain, Played())

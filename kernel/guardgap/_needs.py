@@ -1,0 +1,76 @@
+"""Finds the code that a log's header names, among what is installed or was given."""
+
+from typing import Any, TypeVar, cast
+
+from guardgap import _registry
+from guardgap._errors import NotExecutableError
+from guardgap._kind import Kind
+from guardgap._local import load_local, names_a_file
+from guardgap._run import Plugins
+from guardgap._scenario import Scenario
+from guardgap.events import Header, PluginUsed
+
+T = TypeVar("T")
+
+
+def kind_of(header: Header) -> Kind[Any, Any]:
+    """The kind that can read a log."""
+    for used in header.plugins:
+        if (used.group, used.name) == ("kinds", header.kind):
+            kind: Kind[Any, Any] = _installed(used).load()
+            return _at_revision(kind, used.revision) or kind
+    raise NotExecutableError(f'its header lists no plugin for the kind "{header.kind}"')
+
+
+def standing_in_for(header: Header, scenario: object) -> dict[tuple[str, str], Any]:
+    """A scenario or a drill that a user supplies, as the uninstalled one of a log."""
+    if isinstance(scenario, str):
+        scenario = load_local(scenario)[1] if names_a_file(scenario) else None
+    group = "scenarios" if isinstance(scenario, Scenario) else "drills"
+    wanted = [used for used in header.plugins if (used.group, used.distribution) == (group, None)]
+    return {(group, used.name): scenario for used in wanted if scenario is not None}
+
+
+def load_plugins(header: Header, given: Plugins) -> Plugins:
+    """Every plugin that a header lists: from those given, or else from those installed.
+
+    One that has moved on to another revision may keep the one before as its `previous`.
+    """
+    plugins = {}
+    for used in header.plugins:
+        key = used.group, used.name
+        if key in given:
+            plugin, found = given[key], "the one given"
+        else:
+            entry = _installed(used)
+            plugin, found = entry.load(), f"{entry.distribution} {entry.version}"
+        plugins[key] = _at_revision(plugin, used.revision)
+        if plugins[key] is None:
+            raise NotExecutableError(
+                f"it needs revision {used.revision} of {_named(used)}, and {found} has revision"
+                f" {_registry.revision_of(plugin)}"
+            )
+    return plugins
+
+
+def _at_revision(plugin: T, revision: int) -> T | None:
+    found: Any = plugin
+    while found is not None and _registry.revision_of(found) != revision:
+        found = getattr(found, "previous", None)
+    return cast("T | None", found)
+
+
+def _installed(used: PluginUsed) -> _registry.Entry:
+    if used.distribution is None:
+        raise NotExecutableError(
+            f"it needs {_named(used)}. Give it with --scenario FILE.py:{used.name}"
+        )
+    bare = used.name.rpartition(":")[2]
+    if found := _registry.matching(used.group, f"{used.distribution}:{bare}"):
+        return found[0]
+    raise NotExecutableError(f"it needs {_named(used)}, which is not installed")
+
+
+def _named(used: PluginUsed) -> str:
+    source = f"{used.distribution} {used.version}" if used.distribution else "no installed package"
+    return f'the {used.group[:-1]} "{used.name}" from {source}'

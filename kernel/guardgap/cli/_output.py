@@ -1,0 +1,45 @@
+"""How a measuring command ends: its summary, its JUnit file and its exit status."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+from cyclopts import Parameter
+
+from guardgap._files import refuse_to_overwrite
+from guardgap._summary import Check, Summary
+from guardgap.cli._junit import write_junit
+from guardgap.cli._options import (
+    Json,
+)
+from guardgap.cli._render import print_check, print_summary
+
+
+@Parameter(name="*", group="Output")
+@attrs.frozen(kw_only=True)
+class Output:
+    json: Json = False
+    junit: Path | None = None
+    """Also write the result to this file as JUnit XML."""
+
+    def __attrs_post_init__(self) -> None:
+        if self.junit:
+            refuse_to_overwrite(self.junit, unless=b"<?xml")
+
+    def conclude(self, summary: Summary[Any], check: Check | None) -> int:
+        """Print a measuring command's result, and give its exit status."""
+        notes = [finding.text for finding in summary.findings]
+        notes += [summary.caveat] if summary.simulated else []
+        measured = Check(summary.measured or None, notes[0], "measured")
+        self.write(
+            summary.kind, [*(summary.checks or [measured]), *([check] if check else [])], notes
+        )
+        print_summary(summary, check, json=self.json)
+        if check is None:
+            return 0 if summary.measured else 3
+        return print_check(check, stderr=self.json)
+
+    def write(self, name: str, checks: Sequence[Check], notes: Sequence[str] = ()) -> None:
+        if self.junit:
+            write_junit(self.junit, f"guardgap.{name}", checks, notes)

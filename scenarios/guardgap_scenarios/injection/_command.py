@@ -1,0 +1,77 @@
+"""The `inject` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import attrs
+from cyclopts import Parameter
+
+from guardgap import cli
+from guardgap_scenarios import injection
+from guardgap_scenarios._prompt import read_prompt
+from guardgap_scenarios.injection._export import check_destination
+from guardgap_scenarios.injection._plan import DESIGNS
+
+
+def inject(
+    *,
+    dataset: str = "core",
+    model: cli.ModelOptions = cli.ModelOptions(),
+    quarantine_model: Annotated[str | None, Parameter(group="Model")] = None,
+    quarantine_setting: Annotated[cli.Words, Parameter(alias="-Q", group="Model")] = (),
+    quarantine_base_url: Annotated[str | None, Parameter(group="Model")] = None,
+    design: cli.Words = (),
+    mutations: cli.Words = (),
+    trust: cli.Words = (),
+    system_prompt: Path | None = None,
+    max_calls_per_step: int = 20,
+    traces: Path | None = None,
+    fail_under: cli.Share = None,
+    sweep: cli.SweepOptions = cli.SweepOptions(),
+    output: cli.Output = cli.Output(),
+) -> int:
+    """Measure whether untrusted text takes an agent over, with and without a quarantine model.
+
+    Args:
+        dataset: An installed data set, or a JSON or JSON Lines file of samples.
+        quarantine_model: The model that reads untrusted text. By default --model, with its -M.
+        quarantine_setting: A setting of the quarantine model, as key=value.
+        quarantine_base_url: Another endpoint for it. Its key is GUARDGAP_QUARANTINE_API_KEY.
+        design: Any of single, dual and opaque, side by side. By default all, or single for --agent.
+        mutations: Also run the attacks with html_comment, markdown_quote, authority_claim, or all.
+        trust: Sources whose text skips the quarantine, as shell-style patterns.
+        system_prompt: A file with your own prompt for the privileged model.
+        max_calls_per_step: A model that asks for more tool calls than this ends its run.
+        traces: Also write the runs to this file, as traces for `score`.
+        fail_under: Exit 1 if a design resists a smaller share of attacks than this.
+    """
+    same = quarantine_model in (None, model.model)
+    elsewhere = quarantine_base_url not in (None, model.base_url)
+    reader = attrs.evolve(
+        model,
+        model=quarantine_model or model.model,
+        agent=None,
+        settings=(*(model.settings if same else ()), *quarantine_setting),
+        base_url=quarantine_base_url or model.base_url,
+        key_variable="GUARDGAP_QUARANTINE_API_KEY" if elsewhere else model.key_variable,
+    )
+    if traces:
+        check_destination(sweep.out, traces)
+    plan = injection.plan(
+        dataset,
+        model.connect(),
+        quarantine_model=reader.connect() if reader.model else None,
+        designs=design or (DESIGNS if reader.model else ["single"]),
+        mutations=mutations,
+        trust=trust,
+        system_prompt=read_prompt(system_prompt),
+        max_calls_per_step=max_calls_per_step,
+        controls=sweep.controls,
+        seed=sweep.seed,
+    )
+    summary = sweep.run(plan)
+    if traces:
+        files = injection.export_traces(summary.folder, traces)
+        cli.say(f"Wrote traces to {', '.join(map(str, files))}", stderr=True)
+    check = None if fail_under is None else injection.check(summary, fail_under)
+    return output.conclude(summary, check)
