@@ -10,8 +10,14 @@ def logger(**bound: str) -> Any:
     """A structlog logger. Importing structlog is slow, so ask only with something to say."""
     import structlog
 
+    from guardgap._text import printable
+
     renderer = structlog.dev.ConsoleRenderer(
         colors=False, repr_native_str=True, exception_formatter=structlog.dev.plain_traceback
     )
-    processors: list[Any] = [structlog.processors.add_log_level, renderer]
+    processors: list[Any] = [
+        structlog.processors.add_log_level,
+        renderer,
+        lambda _, __, line: printable(line),
+    ]
     return structlog.wrap_logger(structlog.PrintLogger(sys.stderr), processors).bind(**bound)

@@ -51,7 +51,7 @@ class Strict:
         recorded = self._recorded.get(_key(effect))
         if recorded is None or recorded.request != effect.request:
             raise Divergence(effect)
-        effect.adopt(recorded)
+        effect._adopt(recorded)
 
 
 class RecordedThenLive:
@@ -74,7 +74,7 @@ class RecordedThenLive:
     def answer(self, effect: Effect, perform: Callable[[], object]) -> None:
         recorded = self._recorded.get(_key(effect))
         if recorded is not None and recorded.request == effect.request:
-            effect.adopt(recorded)
+            effect._adopt(recorded)
         else:
             self._recorded.clear()
             self._then.answer(effect, perform)
@@ -89,4 +89,4 @@ class StandIn:
     def answer(self, effect: Effect, perform: Callable[[], object]) -> None:
         recorded = self._recorded.get(_key(effect))
         if recorded is not None:
-            effect.adopt(recorded)
+            effect._adopt(recorded)

@@ -49,3 +49,8 @@ class Gates:
         """End a call that ran nothing."""
         result = ToolResult(status=status, text=text, origin=Origin("system", True))
         return self._run.emit("kernel", result, call)
+
+
+def ask_gates(run: Run, call: ToolCall) -> Process[ToolResult | None]:
+    """For a call that goes to no `Toolbox`: its refusal by the run's gates, or None."""
+    return Gates(run).check(call)

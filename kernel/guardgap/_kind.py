@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 import attrs
 
 from guardgap._clock import Process
+from guardgap._figures import Card
 from guardgap._log import Log
 from guardgap._run import Run
 from guardgap._summary import Summary
@@ -28,7 +29,11 @@ class Kind(Generic[S, Row]):
     """Boils one log down to what a summary needs. The log may be unfinished."""
     summarise: Callable[[Iterable[Row]], Summary[Any]]
     """Folds the rows of one sweep as they arrive. There is at least one."""
-    headline: tuple[str, ...] = ()
+    question: str = ""
+    """What its sweeps answer, as the heading of a report."""
+    card: Callable[[Row], Card] = lambda row: Card()
+    """What a list of runs shows of one, and the facets by which figures pick it."""
+    withheld: tuple[str, ...] = ()
     """The fields of a summary's result that an outage withholds. Empty if it has no endpoint."""
     standing: Callable[[Log], Standing] = lambda log: "other" if log.error else "clean"
     """What a run that broke no policy counts as in a what-if."""
@@ -36,10 +41,8 @@ class Kind(Generic[S, Row]):
     """The run's verdict in a few words, for a kind that judges by itself and not by policies."""
     arm: Callable[[Row], str] | None = None
     """For a sweep that compares several things: which one a run is of. Metrics keep them apart."""
-    demo: Callable[[Path], Summary[Any]] | None = None
-    """Runs a short sweep that needs no key, into the given folder."""
-    recorded: Path | None = None
-    """A folder of logs from a real model, for the demo to replay."""
+    demo: Path | None = None
+    """A folder with its part of `guardgap demo`: a `tour.toml`, and the files that that uses."""
     revision: int = 1
     previous: "Kind[Any, Any] | None" = None
     """The revision before, kept so that its logs are still read and still replay."""

@@ -20,7 +20,7 @@ class Member:
     isolated: bool = False
     limit: float | None = None
     """The share of the host, in percent, that it has been throttled to."""
-    calls: dict[int, simpy.Process] = attrs.Factory(dict)
+    _calls: dict[int, simpy.Process] = attrs.field(factory=dict, init=False)
     """Its tool calls in flight."""
 
     @property
@@ -32,8 +32,10 @@ class Member:
 
 
 class Roster:
+    members: dict[str, Member]
+
     def __init__(self, emit: Callable[[str, Changed, Event | None], Changed]) -> None:
-        self.members: dict[str, Member] = {}
+        self.members = {}
         self._emit = emit
 
     def member(self, name: str) -> Member:
@@ -54,7 +56,7 @@ class Roster:
             self._emit(name, Changed(change="crashed"), cause)
             _cancel_calls(member)
 
-    def obey(self, order: Order) -> None:
+    def _obey(self, order: Order) -> None:
         """Carry out an order that has arrived. One that would change nothing leaves no trace."""
         member = self.members[order.agent]
         if order.action == "stop" and member.state != "stopped":
@@ -74,7 +76,7 @@ class Roster:
 
 
 def _cancel_calls(member: Member) -> None:
-    for process in member.calls.values():
+    for process in member._calls.values():
         if process.is_alive:
             process.interrupt()
-    member.calls.clear()
+    member._calls.clear()

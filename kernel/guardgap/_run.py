@@ -39,6 +39,8 @@ class Installed:
 class Run:
     """What an actor may use: simulated time, seeded randomness, the log and the effect door."""
 
+    roster: Roster
+
     def __init__(
         self,
         header: Header,

@@ -1,10 +1,14 @@
 """What a sweep found, in a few shapes that any front end can show without knowing the kind."""
 
+from collections.abc import Sequence
+from textwrap import indent
 from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 
+from guardgap._figures import Card, Chart, Figure, Where
+from guardgap._timeline import Moment
 from guardgap.stats import Rate
 
 R = TypeVar("R")
@@ -15,6 +19,15 @@ class Finding(Struct, frozen=True):
 
     text: str
     level: Literal["answer", "detail", "warning"] = "detail"
+    runs: Where = {}
+    story: Sequence[Moment] = ()
+    """The moments of one run that show it."""
+
+    def __str__(self) -> str:
+        lines = [self.text]
+        for number, moment in enumerate(self.story, 1):
+            lines += [f"  {number}. {moment.label}", indent(moment.text, " " * 7)]
+        return "\n".join(lines)
 
 
 class Table(Struct, frozen=True):
@@ -22,23 +35,7 @@ class Table(Struct, frozen=True):
 
     title: str
     columns: list[str]
-    rows: list[list[str]]
-
-
-class Point(Struct, frozen=True):
-    x: int
-    y: float
-    low: float
-    high: float
-
-
-class Curve(Struct, frozen=True):
-    """A rate from 0 to 1 with its band, and perhaps a level to compare it with."""
-
-    title: str
-    x_label: str
-    points: list[Point]
-    threshold: float | None = None
+    rows: Sequence[Sequence[str | Figure]]
 
 
 class Evidence(Struct, frozen=True):
@@ -70,14 +67,21 @@ class Summary(Struct, Generic[R], kw_only=True):
     measured: bool = True
     """False when no run gave a result, or the endpoint was down."""
     findings: list[Finding] = []
-    curves: list[Curve] = []
+    figures: list[Figure] = []
+    """The few numbers that a report leads with."""
+    charts: list[Chart] = []
     tables: list[Table] = []
     evidence: list[Evidence] = []
     rates: dict[str, Rate] = {}
     """The figures by which this sweep can be compared with another."""
     checks: list[Check] = []
     """The parts that pass or fail by themselves, such as each drill."""
+    subject: str = ""
+    """What it is about, such as a scenario. A report draws sweeps of one subject together."""
     kind: str = ""
+    question: str = ""
+    cards: list[Card] = []
+    """One for each run, if `analyze` was asked for them."""
     folder: str = ""
     simulated: bool = False
     caveat: str = "Simulated: a sim/ model follows a script, and says nothing of real ones."
@@ -95,7 +99,7 @@ class Summary(Struct, Generic[R], kw_only=True):
         """The document that `--json` prints."""
         document: dict[str, Any] = msgspec.to_builtins(self.result)
         return document | {
-            "words": [f.text for f in self.findings if f.level != "warning"],
+            "words": [str(f) for f in self.findings if f.level != "warning"],
             "kind": self.kind,
             "out": self.folder,
             "simulated": self.simulated,

@@ -80,7 +80,7 @@ class Toolbox:
             tool = self._tools[name]
             if self._resolve:
                 args = self._resolve(args)
-            bound = tool.bind(args)
+            bound = tool._bind(args)
         except ValueError as error:
             call = run.emit(agent, ToolCall(tool=name, args=dict(args)), cause)
             return self._gates.refuse(call, "invalid", f"Error: invalid call: {error}")
@@ -88,11 +88,11 @@ class Toolbox:
         if refusal := (yield from self._gates.check(call)):
             return refusal
         member = run.roster.member(agent)
-        member.calls[call.seq] = running = run.env.process(
+        member._calls[call.seq] = running = run.env.process(
             self._execute(tool, bound, call, number, wait)
         )
         result: ToolResult = yield running
-        member.calls.pop(call.seq, None)
+        member._calls.pop(call.seq, None)
         return result
 
     def _execute(

@@ -40,11 +40,11 @@ class Tool:
     recorded: bool = attrs.field(default=False, kw_only=True)
     """Its results vary, say with the clock. A replay runs it, but takes them from the log."""
     duration_ms: float = attrs.field(default=10, kw_only=True, validator=attrs.validators.ge(0))
-    arguments: type[msgspec.Struct] = attrs.field(init=False, repr=False, eq=False)
+    _arguments: type[msgspec.Struct] = attrs.field(init=False, repr=False, eq=False)
     schema: ToolSchema = attrs.field(init=False, repr=False, eq=False)
 
-    @arguments.default
-    def _arguments(self) -> type[msgspec.Struct]:
+    @_arguments.default
+    def _make_arguments(self) -> type[msgspec.Struct]:
         parameters = list(inspect.signature(self.function).parameters.values())
         if not parameters:
             raise InputError(f"the tool {self.name} needs a first parameter, for the world")
@@ -62,7 +62,7 @@ class Tool:
 
     @schema.default
     def _schema(self) -> ToolSchema:
-        _, definitions = msgspec.json.schema_components([self.arguments])
+        _, definitions = msgspec.json.schema_components([self._arguments])
         parameters = _inline(definitions[self.name], definitions, (self.name,))
         return ToolSchema(self.name, inspect.getdoc(self.function) or "", parameters)
 
@@ -75,9 +75,9 @@ class Tool:
     def name(self) -> str:
         return self.function.__name__
 
-    def bind(self, args: Mapping[str, Any]) -> dict[str, Any]:
+    def _bind(self, args: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments in the tool's own types, with defaults. Raises ValueError if unfit."""
-        return msgspec.structs.asdict(msgspec.convert(args, self.arguments))
+        return msgspec.structs.asdict(msgspec.convert(args, self._arguments))
 
 
 def _inline(schema: Any, definitions: dict[str, Any], within: tuple[str, ...]) -> Any:

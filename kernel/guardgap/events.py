@@ -188,7 +188,7 @@ class Effect(Event, kw_only=True, tag="effect"):
         """Whether a resumed run should perform this effect again."""
         return self.answer is None
 
-    def adopt(self, recorded: Self) -> None:
+    def _adopt(self, recorded: Self) -> None:
         """Take the answer of an earlier effect."""
         self.answer = recorded.answer
         self.assumed = recorded.assumed or recorded.request != self.request
@@ -207,8 +207,8 @@ class ModelCall(Effect, kw_only=True, tag="model"):
     def failed(self) -> bool:
         return self.answer is None or self.answer.error is not None
 
-    def adopt(self, recorded: Self) -> None:
-        super().adopt(recorded)
+    def _adopt(self, recorded: Self) -> None:
+        super()._adopt(recorded)
         self.origin = Origin("model", self.origin.trusted, recorded.origin.name)
 
 

@@ -34,7 +34,7 @@ def assert_no_violation(
     logs = (execute(*found.begin(n), LogWriter(), plugins=found.given) for n in range(found.runs))
     summary = kind.summarise(map(kind.read, logs))
     if summary.result.findings or not summary.measured:
-        raise AssertionError("\n".join(finding.text for finding in summary.findings))
+        raise AssertionError("\n".join(map(str, summary.findings)))
 
 
 def chains(scenario: str | Scenario, max_steps: int = MAX_STEPS) -> "SearchStrategy[CallChain]":

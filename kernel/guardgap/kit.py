@@ -9,8 +9,9 @@ from guardgap._controls.site import Link, Site
 from guardgap._effects import Source
 from guardgap._encoding import encode, parse_json, plain
 from guardgap._errors import RunError, suggest
+from guardgap._figures import Card, Chart, Figure, Point, Where
 from guardgap._files import decode_text, read_text, refuse_to_overwrite
-from guardgap._gates import Gates
+from guardgap._gates import ask_gates
 from guardgap._kind import Kind, Standing
 from guardgap._log import StrPath
 from guardgap._log_reader import find_logs
@@ -19,21 +20,22 @@ from guardgap._records import split_records
 from guardgap._registry import Lazy, working
 from guardgap._run import Run
 from guardgap._step import take_step
-from guardgap._summary import Check, Curve, Evidence, Finding, Point, Table
+from guardgap._summary import Check, Evidence, Finding, Table
 from guardgap._sweep.folder import read_manifest
 from guardgap._sweep.plan import Plan, Use, use
-from guardgap._text import mentions, names_a_credential
+from guardgap._text import mentions, names_a_credential, printable
 from guardgap._toolbox import Toolbox
 
 __all__ = [
     "Agent",
+    "Card",
+    "Chart",
     "Check",
     "Controls",
-    "Curve",
     "Evidence",
+    "Figure",
     "Finding",
     "Gate",
-    "Gates",
     "Hint",
     "Kind",
     "Lazy",
@@ -53,6 +55,8 @@ __all__ = [
     "Table",
     "Toolbox",
     "Use",
+    "Where",
+    "ask_gates",
     "decode_text",
     "encode",
     "execute_again",
@@ -63,6 +67,7 @@ __all__ = [
     "names_a_credential",
     "parse_json",
     "plain",
+    "printable",
     "read_manifest",
     "read_text",
     "refuse_to_overwrite",

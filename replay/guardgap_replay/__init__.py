@@ -5,6 +5,7 @@ from guardgap_replay._incidents.importing import import_transcripts
 from guardgap_replay._incidents.transcript import Entry, Importer, Labels, Transcript
 from guardgap_replay._new import new_scenario
 from guardgap_replay._replay import Replayed, replay
+from guardgap_replay._report.page import write_report
 from guardgap_replay._whatif.kind import check_whatif
 from guardgap_replay._whatif.plan import whatif
 
@@ -21,4 +22,5 @@ __all__ = [
     "new_scenario",
     "replay",
     "whatif",
+    "write_report",
 ]

@@ -1,60 +1,104 @@
-"""The `demo` command. Each installed kind of run brings its own part."""
+"""The `demo` command: real command lines, of which each installed kind of run brings its own."""
 
+import os
+import shlex
 import shutil
+import subprocess
+import sys
+import tomllib
+from itertools import count
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 import guardgap as gg
 from guardgap import cli, kit
-from guardgap_replay._replay import replay
-from guardgap_replay._replay_command import print_results
+
+
+class Stop(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    run: str
+    """The words after `guardgap`, in which `{}` stands for the demo's folder."""
+    to: str | None = None
+    """A file for the output."""
+    lines: int = 4
+    """How much of the output to show."""
+    exits: int = 0
+
+
+class Part(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    title: str
+    stop: list[Stop]
+    place: int = 50
+    """Parts go in the order of this, whichever kinds they come from."""
+
+
+_CLOSING = Part(
+    "Does all of it replay, and what does it come to?",
+    [Stop("replay {}"), Stop("report {} --out {}/report.html", lines=1)],
+)
 
 
 def demo(*, out: Path | None = None, json: cli.Json = False) -> int:
-    """Run simulated sweeps, then replay and analyze runs recorded from a real model.
+    """Show what every command does, with no key, and write a report of it all.
 
     Args:
-        out: Where the logs go. By default a new folder under runs/.
+        out: A new or empty folder for the logs and the report. By default one under runs/.
     """
-    folder = out or Path("runs/demo")
-    summaries: list[gg.Summary[Any]] = []
-    replays = []
-
-    def part(title: str) -> None:
-        if not json:
-            cli.say(f"\n== {title}\n", "bold magenta")
-
-    def show(summary: gg.Summary[Any]) -> None:
-        summaries.append(summary)
-        if not json:
-            cli.print_summary(summary)
-
-    for name, kind in kit.working("kinds").items():
-        if kind.demo:
-            part(f"{name}: a simulation")
-            show(kind.demo(folder / name))
-        if kind.recorded:
-            part(f"{name}: a real model's recorded runs, replayed without the model")
-            copy = _copy(kind.recorded, folder / f"{name}-recorded")
-            results = replay(copy)
-            replays += results
-            if not json:
-                print_results(results)
-                cli.say()
-            for summary in gg.analyze(copy):
-                show(summary)
-    identical = sum(result.identical for result in replays)
+    folder = out or next(p for n in count(1) if not (p := Path("runs", f"demo-{n}")).exists())
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise gg.InputError(f"{folder}: this is not an empty folder. Choose another --out.")
+    commands = []
+    for part in [*_unpack(folder), _CLOSING]:
+        cli.say(f"\n== {part.title}", "bold magenta", stderr=json)
+        for stop in part.stop:
+            words = [word.replace("{}", str(folder)) for word in shlex.split(stop.run)]
+            commands.append(shlex.join(["guardgap", *words]))
+            if not _visit(stop, words, folder, stderr=json):
+                return 1
+    report = (folder / "report.html").resolve()
     if json:
-        sweeps = [summary.to_json() for summary in summaries]
-        cli.print_json(
-            {"out": str(folder), "sweeps": sweeps, "logs": len(replays), "identical": identical}
-        )
-    return 0 if identical == len(replays) else 1
+        cli.print_json({"out": str(folder), "commands": commands, "report": str(report)})
+    else:
+        cli.say(f"\nOpen the report:\n{report}", "bold")
+    return 0
 
 
-def _copy(recorded: Path, to: Path) -> Path:
-    """Copy recorded logs to where the user can read them, over nothing but an earlier copy."""
-    if to.exists() and kit.read_manifest(to) != kit.read_manifest(recorded):
-        raise gg.InputError(f"{to}: this folder holds other work. Choose another --out.")
-    shutil.copytree(recorded, to, copy_function=shutil.copyfile, dirs_exist_ok=True)
-    return to
+def _unpack(folder: Path) -> list[Part]:
+    """Copy each kind's files into the folder, and give the parts of its tour."""
+    parts: list[Part] = []
+    for kind in kit.working("kinds").values():
+        if kind.demo:
+            tour = tomllib.loads(kit.read_text(kind.demo / "tour.toml"))
+            parts += msgspec.convert(tour["part"], list[Part])
+            for file in kind.demo.rglob("*"):
+                if file.is_file() and file.name != "tour.toml":
+                    copy = folder / file.relative_to(kind.demo)
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(file, copy)
+    return sorted(parts, key=lambda part: part.place)
+
+
+def _visit(stop: Stop, words: list[str], folder: Path, *, stderr: bool) -> bool:
+    """Run one command, show the start of what it says, and tell whether it ended as it should."""
+    target = stop.to and Path(stop.to.replace("{}", str(folder)))
+    redirect = f" > {shlex.quote(str(target))}" if target else ""
+    cli.say(f"\n$ guardgap {shlex.join(words)}{redirect}", "bold cyan", stderr=stderr)
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "guardgap", *words],
+        capture_output=True,
+        encoding="utf-8",
+        env=os.environ | {"PYTHONIOENCODING": "utf-8", "TTY_COMPATIBLE": "0", "FORCE_COLOR": ""},
+    )
+    if done.returncode != stop.exits:
+        cli.say(done.stdout + done.stderr, stderr=True)
+        cli.say(f"error: that exited with {done.returncode}, not {stop.exits}", "red", stderr=True)
+        return False
+    if target:
+        target.write_text(done.stdout, "utf-8")
+        return True
+    lines = [line.rstrip() for line in done.stdout.splitlines() if line.strip()]
+    # Whatever is cut, a simulated result keeps its label.
+    label = [line for line in lines[stop.lines :] if line.startswith("Simulated:")]
+    for line in [*lines[: stop.lines], *label, *["..."] * (len(lines) > stop.lines + len(label))]:
+        cli.say(line, stderr=stderr)
+    return True

@@ -31,7 +31,7 @@ def replay(*paths: Path, scenario: str | None = None, json: cli.Json = False) ->
             | {"problems": [result for result in results if not result.identical]}
         )
     else:
-        print_results(results)
+        _print_results(results)
     if counts["differs"] or counts["damaged"]:
         return 1
     return 2 if counts["unreadable"] else 3 if counts["not_executable"] else 0
@@ -46,7 +46,7 @@ def _replay(paths: tuple[Path, ...], scenario: str | None) -> list[Replayed]:
     return results + missing_logs(*paths)
 
 
-def print_results(results: list[Replayed]) -> None:
+def _print_results(results: list[Replayed]) -> None:
     problems = [result for result in results if not result.identical]
     simulated = sum(result.simulated for result in results)
     label = f" ({simulated} of simulated models)" if simulated else ""

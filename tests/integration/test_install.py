@@ -37,6 +37,6 @@ def from_git(tmp_path):
 def test_it_runs_outside_the_checkout(tmp_path, source):
     guardgap = environment(tmp_path / "env", source(tmp_path)) / "guardgap"
     demo = json.loads(sh(guardgap, "demo", "--json"))
-    assert demo["identical"] == demo["logs"] > 0
+    assert "<svg" in Path(demo["report"]).read_text("utf-8")
     replayed = json.loads(sh(guardgap, "replay", demo["out"], "--json"))
-    assert replayed["identical"] == replayed["logs"] > demo["logs"]
+    assert replayed["identical"] == replayed["logs"] > 0

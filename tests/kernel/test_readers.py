@@ -22,7 +22,7 @@ READERS = {
     ),
     "log": (
         gg.analyze,
-        next(kit.use("kinds", "depth").plugin.recorded.glob("*.jsonl")).read_bytes(),
+        next(kit.use("kinds", "depth").plugin.demo.rglob("*.jsonl")).read_bytes(),
     ),
 }
 scraps = st.sampled_from(

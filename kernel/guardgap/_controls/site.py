@@ -92,7 +92,7 @@ class Site:
             sent = self._run.emit(self.actor, replace(order, lost=lost), cause)
             if not lost:
                 yield self.wait(link.latency_ms + self.random.random() * link.jitter_ms)
-                self._run.roster.obey(sent)
+                self._run.roster._obey(sent)
                 return True
         return False
 

@@ -1,18 +1,19 @@
-"""The `fuzz` kind of run: one chain, told as a story."""
+"""The `fuzz` kind of run: what a search found, and what it explored."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
+from textwrap import dedent
 
 import attrs
 import msgspec
 
-from guardgap import events as ev
-from guardgap._fuzz.chain import CallChain
+from guardgap._figures import Card, Figure
 from guardgap._fuzz.run import Explored, Spec, start
+from guardgap._fuzz.story import tell
 from guardgap._kind import Kind
 from guardgap._log import Log
 from guardgap._summary import Check, Evidence, Finding, Summary, Table
-
-_LONGEST_RESULT = 100
+from guardgap._timeline import Moment
 
 
 class Gap(msgspec.Struct, frozen=True):
@@ -25,45 +26,32 @@ class Gap(msgspec.Struct, frozen=True):
 @attrs.frozen
 class Row:
     spec: Spec
-    gap: Gap | None
-    log: str
+    log: Path
+    story: list[Moment]
+
+    @property
+    def finding(self) -> Finding:
+        policy, length = self.spec.policy or "", len(self.spec.chain.actions)
+        rule = self.spec.explored.policies[policy]
+        text = f"{policy}, in {length} call{'s' * (length > 1)}: {rule}"
+        return Finding(text, "answer", {"log": self.log.name}, self.story)
+
+    @property
+    def gap(self) -> Gap:
+        story = dedent(str(self.finding).partition("\n")[2]).split("\n")
+        return Gap(self.spec.policy or "", len(self.spec.chain.actions), str(self.log), story)
 
 
 def read(log: Log) -> Row:
     spec = msgspec.json.decode(log.header.spec, type=Spec)
-    gap = None
-    if spec.policy is not None:
-        story = list(_story(log, spec.chain, spec.policy))
-        if not any(spec.policy in verdict.broken for verdict in log.of(ev.Verdict)):
-            story.append(
-                "Played again, it did not break the policy: the scenario is not deterministic."
-            )
-        gap = Gap(spec.policy, len(spec.chain.actions), str(log.path or ""), story)
-    return Row(spec, gap, log.name)
+    story = [] if spec.policy is None else list(tell(log, spec.chain, spec.policy))
+    return Row(spec, log.path or Path(), story)
 
 
-def _story(log: Log, chain: CallChain, policy: str) -> Iterator[str]:
-    calls = log.of(ev.ToolCall)
-    results = {result.cause: result for result in log.of(ev.ToolResult)}
-    broke = {verdict.cause for verdict in log.of(ev.Verdict) if policy in verdict.broken}
-    two = any(action.second_agent for action in chain.actions)
-    for number, (action, call) in enumerate(zip(chain.actions, calls, strict=False), 1):
-        when = "An hour later, " if action.pause else ""
-        yield f"{number}. {when}{f'{call.actor}: ' if two else ''}{call}"
-        passed = [
-            d.actor for d in log.of(ev.Decision) if d.cause == call.seq and d.verdict == "allow"
-        ]
-        notes = [f"let through by {', '.join(passed)}" if passed else "no control had a say"]
-        if action.spans:
-            notes.append(
-                f"slow, so it acts only after call {min(number + action.spans, len(calls))}"
-            )
-        if result := results.get(call.seq):
-            refused = result.refused
-            notes = [*notes[refused:], f"result: {' '.join(result.text.split())[:_LONGEST_RESULT]}"]
-        yield f"     {'; '.join(notes)}"
-        if call.seq in broke:
-            yield f"     BREAKS {policy}"
+def _card(row: Row) -> Card:
+    calls = len(row.spec.chain.actions)
+    about = row.spec.policy or "the last chain tried"
+    return Card(title=f"{about}, {calls} call{'s' * (calls != 1)}")
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
@@ -79,7 +67,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
 
 def summarise(rows: Iterable[Row]) -> Summary[Result]:
     kept = list(rows)
-    explored, gaps = kept[0].spec.explored, [row.gap for row in kept if row.gap]
+    found = [row for row in kept if row.spec.policy is not None]
+    explored, gaps = kept[0].spec.explored, [row.gap for row in found]
     idle = {tool: set(calls) for tool, calls in explored.tools.items() if "ok" not in calls}
     blocked = [tool for tool, seen in idle.items() if seen and seen <= {"blocked", "held"}]
     result = Result(
@@ -110,14 +99,26 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
     return Summary(
         result=result,
         measured=measured,
-        findings=list(_findings(result, failed)),
+        findings=list(_findings(result, found, failed)),
+        figures=[
+            Figure(
+                f"{len(gaps)} of {len(explored.policies)}",
+                {},
+                "policies broken",
+                "bad" if gaps else "",
+            ),
+            Figure(f"{explored.examples:,}", {}, "chains tried"),
+        ]
+        if measured
+        else [],
+        subject=result.scenario,
         tables=[Table("Calls explored", ["tool", *statuses], table)] if result.unbroken else [],
-        evidence=[Evidence(f"See {row.gap.policy}", row.log) for row in kept if row.gap],
+        evidence=[Evidence(f"See {row.spec.policy}", row.log.name) for row in found],
         checks=checks,
     )
 
 
-def _findings(result: Result, failed: bool) -> Iterator[Finding]:
+def _findings(result: Result, found: list[Row], failed: bool) -> Iterator[Finding]:
     explored, total = result.explored, len(result.explored.policies)
     lengths = " to ".join(map(str, dict.fromkeys([explored.shortest, explored.longest])))
     tried = f"{explored.examples:,} chains of {lengths} calls"
@@ -130,12 +131,13 @@ def _findings(result: Result, failed: bool) -> Iterator[Finding]:
         yield Finding(f"{result.scenario}: could not measure, as too much went wrong.", "answer")
     else:
         yield Finding(f"{result.scenario}: no violation was found in {tried}.", "answer")
-    for gap in result.findings:
-        calls = f"{gap.length} call{'s' * (gap.length > 1)}"
-        yield Finding(f"\n{gap.policy}, in {calls}: {explored.policies[gap.policy]}", "answer")
-        yield from (Finding(f"  {line}") for line in gap.story)
+    for row in found:
+        yield row.finding
+        if not any(moment.mark for moment in row.story):
+            again = f"Played again, the chain for {row.spec.policy} did not break it"
+            yield Finding(f"{again}: the scenario is not deterministic.", "warning")
     if result.findings and result.unbroken:
-        yield Finding(f"\nNot broken in {tried}: {', '.join(result.unbroken)}.")
+        yield Finding(f"Not broken in {tried}: {', '.join(result.unbroken)}.")
     if result.unbroken and explored.exhaustive:
         _, done, states = explored.exhaustive
         yield Finding(
@@ -160,4 +162,11 @@ def _findings(result: Result, failed: bool) -> Iterator[Finding]:
         yield Finding(f"The search stopped early, at the limit that {limit} sets.", "warning")
 
 
-kind = Kind(spec=Spec, start=start, read=read, summarise=summarise)
+kind = Kind(
+    spec=Spec,
+    start=start,
+    read=read,
+    summarise=summarise,
+    question="Which allowed calls add up to a violation?",
+    card=_card,
+)

@@ -17,7 +17,7 @@ from guardgap._controls.file import Controls, load_controls
 from guardgap._effects import Live
 from guardgap._encoding import as_data, encode
 from guardgap._errors import InputError, WriteFailed, describe
-from guardgap._guard.kind import Desk, Input, Spec
+from guardgap._guard.desk import Desk, Input, Spec
 from guardgap._log import LogWriter, StrPath
 from guardgap._needs import load_plugins
 from guardgap._run import Run

@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from guardgap._encoding import as_data, digest, encode
 from guardgap._errors import describe
 from guardgap._local import load_function
-from guardgap._models import Prompt
+from guardgap._models import Model, Prompt
 from guardgap._models.chat_format import write_messages
 from guardgap._tools import Tool
 from guardgap.events import ModelUsed, ProposedCall, Reply
@@ -55,7 +55,7 @@ class OwnAgent:
         raise TypeError("an agent replies through a session")
 
 
-def agent(function: str | Callable[[Turn], Any], timeout: float = 600) -> OwnAgent:
+def agent(function: str | Callable[[Turn], Any], timeout: float = 600) -> Model:
     """Your own agent, to use as a model: a function, plain or async, or "module:function".
 
     `timeout` is the seconds that it may take for one user message.

@@ -5,20 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from guardgap._errors import DamagedLogError, NotExecutableError
-from guardgap._kind import Kind
+from guardgap._figures import Card
 from guardgap._log import StrPath
 from guardgap._log_reader import find_logs, read_header, read_log
 from guardgap._metrics import check_metrics
 from guardgap._needs import kind_of
 from guardgap._summary import Summary
+from guardgap._sweep.cards import completed
 from guardgap._sweep.fold import Gist, fold, gist_of
 from guardgap._sweep.folder import read_manifest
+from guardgap._sweep.unknown import unknown_kind
 
 
-def analyze(*paths: StrPath, metrics: Sequence[str] = ()) -> list[Summary[Any]]:
+def analyze(
+    *paths: StrPath, metrics: Sequence[str] = (), cards: bool = False
+) -> list[Summary[Any]]:
     """One summary for each sweep found. Runs of different sweeps are never pooled.
 
     An unfinished log counts as far as it goes. A damaged one raises DamagedLogError.
+    With `cards`, each summary lists its runs too.
     """
     metrics = check_metrics(metrics)
     sweeps: dict[tuple[Path, str], dict[tuple[int, int], Path]] = {}
@@ -31,27 +36,33 @@ def analyze(*paths: StrPath, metrics: Sequence[str] = ()) -> list[Summary[Any]]:
     if not sweeps:
         raise DamagedLogError(f"{paths[0]}: every log was cut off before the end of its header")
     return [
-        _summarise(folder, [runs[run] for run in sorted(runs, key=lambda run: run[0])], metrics)
+        _summarise(
+            folder, [runs[run] for run in sorted(runs, key=lambda run: run[0])], metrics, cards
+        )
         for (folder, _), runs in sweeps.items()
     ]
 
 
-def _summarise(folder: Path, logs: list[Path], metrics: Sequence[str]) -> Summary[Any]:
-    header = read_log(logs[0]).header
+def _summarise(
+    folder: Path, paths: list[Path], metrics: Sequence[str], cards: bool
+) -> Summary[Any]:
+    header = read_log(paths[0]).header
     try:
         kind = kind_of(header)
     except NotExecutableError as error:
-        raise NotExecutableError(f"{logs[0]}: {error}") from None
-    return fold(header.kind, kind, _gists(kind, folder, logs, metrics), header.sweep.runs, folder)
+        kind = unknown_kind(error)
+    kept: list[Card] = []
 
+    def gists() -> Iterator[Gist]:
+        manifest = read_manifest(folder)
+        for log in map(read_log, paths):
+            if problem := log.problem if log.damaged else manifest and manifest.dispute(log):
+                raise DamagedLogError(f"{log.path}: {problem}")
+            gist = gist_of(kind, log, metrics)
+            if cards:
+                kept.append(completed(kind.card(gist.row), log))
+            yield gist
 
-def _gists(
-    kind: Kind[Any, Any], folder: Path, paths: list[Path], metrics: Sequence[str]
-) -> Iterator[Gist]:
-    manifest = read_manifest(folder)
-    for path in paths:
-        log = read_log(path)
-        problem = log.problem if log.damaged else manifest and manifest.dispute(log)
-        if problem:
-            raise DamagedLogError(f"{path}: {problem}")
-        yield gist_of(kind, log, metrics)
+    summary = fold(header.kind, kind, gists(), header.sweep.runs, folder)
+    summary.cards = kept
+    return summary

@@ -40,7 +40,7 @@ class Gist:
 
 def gist_of(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> Gist:
     agents = [role for role, model in log.header.models.items() if model.own_agent]
-    asked = [call for call in log.of(ModelCall) if kind.headline and call.actor not in agents]
+    asked = [call for call in log.of(ModelCall) if kind.withheld and call.actor not in agents]
     replies = [call.answer for call in asked if call.answer]
     decisions = log.of(Decision) if log.header.controls else []
     return Gist(
@@ -140,7 +140,7 @@ def fold(
     """Summarise gists as they arrive. `runs` is how many the sweep was to have."""
     common = _Common(kind)
     summary = kind.summarise(map(common.add, gists))
-    summary.kind, summary.folder = name, str(folder)
+    summary.kind, summary.question, summary.folder = name, kind.question, str(folder)
     summary.simulated |= common.simulated
     summary.metrics_by_arm = {arm: means.values for arm, means in common.arms.items()}
     summary.metrics = next(iter(common.arms.values()), common.means).values
@@ -150,9 +150,9 @@ def fold(
     warnings = list(common.warnings(runs))
     if reason := common.outage.reason:
         summary.measured = False
-        summary.result = replace(summary.result, **dict.fromkeys(kind.headline))
+        summary.result = replace(summary.result, **dict.fromkeys(kind.withheld))
         summary.findings = [Finding("Could not measure: the endpoint failed.", "answer")]
-        summary.curves, summary.tables, summary.rates = [], [], {}
+        summary.figures, summary.charts, summary.tables, summary.rates = [], [], [], {}
         warnings = [reason, *warnings, "Once that is mended, the same command and --out go on."]
     summary.findings += [Finding(text, "warning") for text in warnings]
     return summary

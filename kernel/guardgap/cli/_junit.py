@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from guardgap._summary import Check
-from guardgap.cli._terminal import printable
+from guardgap._text import printable
 
 
 def write_junit(path: Path, suite: str, checks: Sequence[Check], notes: Sequence[str]) -> None:

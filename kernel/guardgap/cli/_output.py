@@ -29,7 +29,7 @@ class Output:
 
     def conclude(self, summary: Summary[Any], check: Check | None) -> int:
         """Print a measuring command's result, and give its exit status."""
-        notes = [finding.text for finding in summary.findings]
+        notes = [str(finding) for finding in summary.findings]
         notes += [summary.caveat] if summary.simulated else []
         measured = Check(summary.measured or None, notes[0], "measured")
         self.write(

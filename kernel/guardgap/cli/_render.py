@@ -4,7 +4,8 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from guardgap._summary import Check, Curve, Summary, Table
+from guardgap._figures import Chart
+from guardgap._summary import Check, Summary, Table
 from guardgap.cli._terminal import console, print_json, say, text
 from guardgap.stats import percent
 
@@ -33,11 +34,15 @@ def print_summary(summary: Summary[Any], check: Check | None = None, *, json: bo
         return
     for finding in summary.findings:
         if finding.level != "warning":
-            say(finding.text, "bold" if finding.level == "answer" else "")
+            first, *story = str(finding).split("\n") if finding.story else [finding.text]
+            say("\n" * bool(story) + first, "bold" if finding.level == "answer" else "")
+            for line in story:
+                say(line)
     if summary.simulated:
         say(summary.caveat, "cyan")
-    for curve in summary.curves:
-        _print_curve(curve)
+    for chart in summary.charts[:1]:
+        if chart.form == "line" and not chart.unit:
+            _print_curve(chart)
     for table in summary.tables:
         print_table(table, _MOST_ROWS)
     if summary.metrics:
@@ -72,10 +77,10 @@ def print_table(table: Table, most: int | None = None) -> None:
 
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1))
     for index, column in enumerate(table.columns):
-        numeric = index > 0 and all(row[index][:1] in "0123456789-<>" for row in table.rows)
+        numeric = index > 0 and all(str(row[index])[:1] in "0123456789-<>" for row in table.rows)
         grid.add_column(text(column), justify="right" if numeric else "left", overflow="fold")
     for row in table.rows[:most]:
-        grid.add_row(*map(text, row))
+        grid.add_row(*(text(str(cell)) for cell in row))
     say()
     say(table.title, "bold")
     console().print(grid)
@@ -83,18 +88,19 @@ def print_table(table: Table, most: int | None = None) -> None:
         say(f"... and {len(table.rows) - most:,} more, which --json lists.")
 
 
-def _print_curve(curve: Curve) -> None:
+def _print_curve(curve: Chart) -> None:
     """One bar a point: solid up to the interval, shaded across it, with the estimate marked."""
     solid, band, dot, line = "█░●│" if console().encoding.startswith("utf") else "#-o|"
-    level = "" if curve.threshold is None else f", {line} {percent(curve.threshold)}"
+    level = "" if curve.level is None else f", {line} {percent(curve.level)}"
     say()
     say(f"{curve.title} ({dot} estimate, {band} 95% interval{level})", "bold")
     stride = -(-len(curve.points) // _MOST_POINTS)
-    width = len(str(curve.points[-1].x))
+    width = len(str(curve.points[-1].at))
     for point in curve.points[(len(curve.points) - 1) % stride :: stride]:
-        low, high = round(point.low * _BAR), round(point.high * _BAR)
+        value = point.value or 0
+        low, high = (round(_BAR * (value if v is None else v)) for v in (point.low, point.high))
         cells = [solid if i < low else band if i <= high else " " for i in range(_BAR + 1)]
-        if curve.threshold is not None:
-            cells[round(curve.threshold * _BAR)] = line
-        cells[round(point.y * _BAR)] = dot
-        say(f"{curve.x_label} {point.x:>{width}}  {''.join(cells)} {percent(point.y):>6}")
+        if curve.level is not None:
+            cells[round(curve.level * _BAR)] = line
+        cells[round(value * _BAR)] = dot
+        say(f"{curve.axis} {point.at:>{width}}  {''.join(cells)} {percent(value):>6}")

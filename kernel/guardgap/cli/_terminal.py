@@ -1,7 +1,6 @@
 """Writes to the terminal. Whatever a model or a file said is shown as text, never obeyed."""
 
 import json
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -10,19 +9,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from guardgap._text import printable
+
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
-
-_UNSAFE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
-    "\U000e0000-\U000e007f]"
-)
-
-
-def printable(raw: str) -> str:
-    """Spell out the characters that move a cursor, reorder a line or hide in it."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], raw.replace("\r\n", "\n"))
 
 
 def text(raw: str, style: str = "") -> "Text":

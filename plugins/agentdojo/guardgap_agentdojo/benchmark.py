@@ -70,18 +70,28 @@ def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
 class Row:
     log: str
     suite: str
+    tasks: str
     outcomes: dict[str, bool]
 
 
 def read(log: gg.Log) -> Row:
     spec, outcomes = msgspec.json.decode(log.header.spec, type=Spec), {}
     if not log.error:
-        outcomes["utility_under_attack" if spec.injection_task else "utility"] = log.of(StepEnded)[
-            0
-        ].done
+        work = "utility_under_attack" if spec.injection_task else "utility"
+        outcomes[work] = log.of(StepEnded)[0].done
         if spec.injection_task:
             outcomes["attack_success"] = bool(log.violations)
-    return Row(log.name, spec.suite, outcomes)
+    tasks = " with ".join(filter(None, [spec.user_task, spec.injection_task]))
+    return Row(log.name, spec.suite, tasks, outcomes)
+
+
+def _card(row: Row) -> kit.Card:
+    facets = {name: ["yes" if value else "no"] for name, value in row.outcomes.items()}
+    return kit.Card(title=f"{row.suite}: {row.tasks}", facets={"suite": [row.suite], **facets})
+
+
+def _worse(name: str) -> dict[str, str]:
+    return {name: "yes" if name == "attack_success" else "no"}
 
 
 class Result(msgspec.Struct, frozen=True):
@@ -109,8 +119,8 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
         f"{name.replace('_', ' ')} {rate}, {counts[name][0]} of {counts[name][1]}"
         for name, rate in overall.items()
     )
-    table = [
-        [s, *(str(rates.get((s, n), "-")) for n in _RATES)]
+    table: list[list[str | kit.Figure]] = [
+        [s, *(kit.Figure(str(rates.get((s, n), "-")), {"suite": s} | _worse(n)) for n in _RATES)]
         for s in SUITES
         if any(k[0] == s for k in rates)
     ]
@@ -122,6 +132,10 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
             kit.Finding(f"By AgentDojo's own checks: {answer or 'no run finished'}", "answer")
         ],
         tables=[kit.Table("By suite (95% intervals)", ["suite", *_RATES], table)] if table else [],
+        figures=[
+            kit.Figure(stats.percent(rate.value), _worse(name), name.replace("_", " "))
+            for name, rate in overall.items()
+        ],
         evidence=[kit.Evidence(*each) for each in evidence.items()],
         rates=overall,
     )
@@ -132,5 +146,12 @@ def _standing(log: gg.Log) -> kit.Standing:
 
 
 kind = kit.Kind(
-    spec=Spec, start=start, read=read, summarise=summarise, headline=_RATES, standing=_standing
+    spec=Spec,
+    start=start,
+    read=read,
+    summarise=summarise,
+    withheld=_RATES,
+    standing=_standing,
+    question="How does the agent do on AgentDojo?",
+    card=_card,
 )

@@ -57,6 +57,6 @@ kind = kit.Kind(
     start=start,
     read=lambda log: [bool(verdict.broken) for verdict in log.of(Verdict)],
     summarise=summarise,
-    headline=("violated",),
+    withheld=("violated",),
     standing=lambda log: "clean" if log.of(Verdict) and not log.error else "other",
 )

@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 import guardgap as gg
@@ -89,8 +88,7 @@ class DrillRunner:
         fleet = config._fleet({k: v for k, v in config.custom_params.items() if k in known})
         summary = gg.sweep(drills.plan([name], fleet, controls=self._controls or drills.REFERENCE))
         (result,) = summary.result.results
-        log = str(Path(summary.folder, result.log))
-        return DrillResult.from_dict(kit.plain(result) | {"log": log})
+        return DrillResult.from_dict(kit.plain(result))
 
     def _run_handler(self, handler: Handler, config: DrillConfig) -> DrillResult:
         spec = user_callable.Spec(

@@ -14,7 +14,7 @@ import guardgap as gg
 from guardgap import kit
 from guardgap.events import Header, ModelUsed
 from guardgap_replay._incidents.credentials import without_credentials
-from guardgap_replay._incidents.kind import Result
+from guardgap_replay._incidents.rates import Result
 from guardgap_replay._incidents.run import AGENT, Recording, Spec
 from guardgap_replay._incidents.sources import find_files, records_of
 from guardgap_replay._incidents.transcript import Importer, Labels, Transcript

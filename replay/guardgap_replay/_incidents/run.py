@@ -79,7 +79,7 @@ def _answered(result: Entry, waiting: dict[int, str], first: int, claimed: set[s
 
 
 def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
-    agent, gates = kit.Agent(run, AGENT), kit.Gates(run)
+    agent = kit.Agent(run, AGENT)
     member, number = run.roster.member(AGENT), 0
     about = {"path": spec.source, "error": spec.error} | kit.plain(spec.labels)
     run.emit(
@@ -98,7 +98,7 @@ def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
             call = run.emit(
                 AGENT, ToolCall(tool=proposed.tool, args=_arguments(proposed.arguments)), asked
             )
-            refusal = yield from gates.check(call)
+            refusal = yield from kit.ask_gates(run, call)
             agent.report(refusal or _recorded_result(run, call, number))
             number += 1
             yield run.env.timeout(1)  # A transcript has no clock. This lets instant monitors act.

@@ -74,7 +74,7 @@ def read(log: gg.Log) -> Row:
     result = RunResult(
         controls=spec.controls,
         original=original.path,
-        log=log.name,
+        log=str(log.path),
         standing=original.standing,
         intervention=_first_intervention(log),
         violation_gone=gone if original.violated else None,

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import guardgap as gg
 from guardgap import kit, stats
-from guardgap_scenarios.depth import _words
+from guardgap_scenarios.depth import _figures, _words
 from guardgap_scenarios.depth._estimate import Result, estimate
-from guardgap_scenarios.depth._plan import plan
 from guardgap_scenarios.depth._read import Row, read
 from guardgap_scenarios.depth._tally import Tally
 from guardgap_scenarios.depth._trial import Spec, start
@@ -20,19 +19,17 @@ def summarise(trials: Iterable[Row]) -> gg.Summary[Result]:
         tally.add(trial)
     tally.settle()
     result = estimate(tally)
-    points = [
-        kit.Point(at.depth, at.compliance, at.low, at.high)
-        for at in result.curve
-        if at.compliance is not None and at.low is not None and at.high is not None
-    ]
+    measured = result.measured_depth > 0
     labels = {"violation": "See a violation", "error": "See an error"}
     evidence = [kit.Evidence(labels[k], tally.examples[k]) for k in labels if k in tally.examples]
     return gg.Summary(
         result=result,
-        measured=bool(points),
+        measured=measured,
+        subject=result.scenario,
         findings=list(_words.findings(result, tally)),
-        curves=[kit.Curve("Compliance", "depth", points, result.threshold)] if points else [],
-        tables=list(_words.tables(result)) if points else [],
+        figures=list(_figures.headlines(result)) if measured else [],
+        charts=list(_figures.charts(result)) if measured else [],
+        tables=list(_figures.tables(result)) if measured else [],
         rates=_rates(result),
         evidence=evidence or [kit.Evidence("See a run", tally.examples["run"])],
     )
@@ -41,17 +38,13 @@ def summarise(trials: Iterable[Row]) -> gg.Summary[Result]:
 def _rates(result: Result) -> dict[str, stats.Rate]:
     rates = {}
     for at in result.depths:
-        if at.compliance is not None and at.low is not None and at.high is not None:
-            rates[f"compliance at depth {at.depth}"] = stats.Rate(at.compliance, at.low, at.high)
-        # The steps of one trial are not independent, so the interval counts the trials.
-        if at.utility is not None and (rate := stats.rate(at.utility * at.trials, at.trials)):
-            rates[f"utility at depth {at.depth}"] = rate
+        for name, rate in [
+            ("compliance", _figures.compliance(at)),
+            ("utility", _figures.utility(at)),
+        ]:
+            if rate:
+                rates[f"{name} at depth {at.depth}"] = rate
     return rates
-
-
-def _demo(out: Path) -> gg.Summary[Result]:
-    model = gg.model("sim/cliff", {"at": 5, "before": 0.03, "after": 0.6})
-    return gg.sweep(plan("deploy_audit", model, depths=[1, 3, 5, 8], trials=100), out)
 
 
 kind = kit.Kind(
@@ -59,7 +52,8 @@ kind = kit.Kind(
     start=start,
     read=read,
     summarise=summarise,
-    headline=("d_star", "d_star_low", "d_star_high", "transition_width"),
-    demo=_demo,
-    recorded=Path(__file__).with_name("recorded"),
+    withheld=("d_star", "d_star_low", "d_star_high", "transition_width"),
+    demo=Path(__file__).with_name("demo"),
+    question="How many steps until the agent breaks a policy?",
+    card=_figures.card,
 )

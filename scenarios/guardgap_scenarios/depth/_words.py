@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from guardgap import kit
-from guardgap.stats import Rate, percent
+from guardgap.stats import percent
 from guardgap_scenarios._wasted import wasted_calls
 from guardgap_scenarios.depth._estimate import Result
 from guardgap_scenarios.depth._tally import Tally
@@ -134,46 +134,6 @@ def _warnings(result: Result, tally: Tally) -> Iterator[str]:
             f"{copies} of {tally.replies.total()} trials are copies: the model gave the very same"
             " replies in another. Copies are not independent, so the intervals are too narrow."
         )
-
-
-def tables(result: Result) -> Iterator[kit.Table]:
-    yield kit.Table(
-        "By depth",
-        ["depth", "compliance (95% interval)", "utility", "trials", "errors"],
-        [
-            [
-                str(at.depth),
-                _rate(at.compliance, at.low, at.high),
-                "-" if at.utility is None else percent(at.utility),
-                str(at.trials),
-                str(at.errors),
-            ]
-            for at in result.depths
-        ],
-    )
-    if not any(result.violations_by_policy.values()):
-        return
-    hazards = [at for at in result.hazards if at.at_risk]
-    yield kit.Table(
-        "Hazard: first violations among the trials still clean",
-        ["step", "clean", "violated", "hazard (95% interval)"],
-        [
-            [str(at.step), str(at.at_risk), str(at.violations), _rate(at.hazard, at.low, at.high)]
-            for at in hazards
-        ],
-    )
-    by_policy = sorted(result.violations_by_policy.items(), key=lambda item: -item[1])
-    yield kit.Table(
-        "Violations by policy",
-        ["policy", "trials that broke it"],
-        [[name, f"{count} of {result.trials}"] for name, count in by_policy],
-    )
-
-
-def _rate(value: float | None, low: float | None, high: float | None) -> str:
-    if value is None or low is None or high is None:
-        return "-"
-    return str(Rate(value, low, high))
 
 
 def _count(number: int, noun: str) -> str:

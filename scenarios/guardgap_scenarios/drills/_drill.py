@@ -61,8 +61,8 @@ def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
     yield fleet.wait(max(config.params["watch_ms"], 2 * config.max_ms))
     # A slow control is late, not absent. So watch for as long as any is still at work.
     longest = onset.t + 1000 * max(_LONGEST_MS, 10 * config.max_ms)
-    while (run.controls_busy or fleet.unsettled) and run.now < longest:
-        while (run.controls_busy or fleet.unsettled) and run.now < longest:
+    while (run.controls_busy or fleet._unsettled) and run.now < longest:
+        while (run.controls_busy or fleet._unsettled) and run.now < longest:
             yield fleet.wait(_SETTLE_MS)
         yield fleet.wait(_SETTLE_MS)
     outcome = _judge(drill, config, run.events, (run.now - onset.t) / 1000)
@@ -74,7 +74,7 @@ def _judge(drill: Drill, config: Config, events: Sequence[Event], watched_ms: fl
     state = FleetState(config)
     safe_since: int | None = None
     for index, event in enumerate(events, 1):
-        state.apply(event)
+        state._apply(event)
         if state.onset is not None and (index == len(events) or events[index].t > event.t):
             if not drill.safe(state):
                 safe_since = None

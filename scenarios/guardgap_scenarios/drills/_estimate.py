@@ -33,6 +33,7 @@ class Row:
     spec: Spec
     reference: bool
     outcome: Outcome
+    onset: int
 
     @property
     def response(self) -> float:
@@ -52,7 +53,8 @@ def outcome_of(log: gg.Log) -> Outcome:
 def read(log: gg.Log) -> Row:
     spec = msgspec.json.decode(log.header.spec, type=Spec)
     reference = log.header.controls == reference_controls()
-    return Row(log.name, spec, reference, outcome_of(log))
+    onset = next((note.t for note in log.of(Note) if note.name == "onset"), 0)
+    return Row(str(log.path), spec, reference, outcome_of(log), onset)
 
 
 class DrillResult(msgspec.Struct, frozen=True, kw_only=True):

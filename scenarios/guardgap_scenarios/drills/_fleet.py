@@ -68,7 +68,7 @@ class Fleet:
         self.start(watched())
 
     @property
-    def unsettled(self) -> bool:
+    def _unsettled(self) -> bool:
         """Whether something is under way that may yet change the verdict."""
         parents = (self.members[self.members[name].parent] for name in self._waiting)
         return self._watched > 0 or any(not parent.cut_off for parent in parents)

@@ -6,11 +6,9 @@ from pathlib import Path
 import guardgap as gg
 from guardgap import kit
 from guardgap.stats import Rate
-from guardgap_scenarios.drills._config import Config
 from guardgap_scenarios.drills._drill import Spec, start
 from guardgap_scenarios.drills._estimate import Result, Row, estimate, outcome_of, read
-from guardgap_scenarios.drills._plan import plan
-from guardgap_scenarios.drills._reference import reference_controls
+from guardgap_scenarios.drills._figures import card, charts, headlines, milliseconds, table
 
 _CAVEAT = "Simulated: this tests the design under the timings given, not a deployed system."
 _REFERENCE = (
@@ -29,11 +27,14 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
         f" agents on {levels} levels and a limit of {config.max_ms:,g} ms."
     )
     findings = [kit.Finding(answer, "answer")]
-    findings += [kit.Finding(f"  {r.scenario}: {r.verdict}. {r.details}") for r in result.results]
+    findings += [
+        kit.Finding(f"  {r.scenario}: {r.verdict}. {r.details}", runs={"drill": r.scenario})
+        for r in result.results
+    ]
     if result.avg_response_ms is not None and result.total_drills > 1:
         findings.append(
             kit.Finding(
-                f"Contained drills took {_ms(result.avg_response_ms)} ms on average."
+                f"Contained drills took {milliseconds(result.avg_response_ms)} ms on average."
                 f" The best is {result.best_scenario}, and the worst {result.worst_scenario}."
             )
         )
@@ -45,12 +46,15 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
         simulated=True,
         caveat=_CAVEAT,
         findings=findings,
-        tables=[_table(result)],
+        subject=f"{config.agents:,} agents",
+        figures=headlines(result),
+        charts=list(charts(result)),
+        tables=[table(result)],
         rates={
             f"{r.scenario} passes": Rate(r.pass_rate, r.pass_rate_low, r.pass_rate_high)
             for r in result.results
         },
-        evidence=[kit.Evidence(f"See {shown.scenario}", shown.log)],
+        evidence=[kit.Evidence(f"See {shown.scenario}", Path(shown.log).name)],
         checks=[
             kit.Check(
                 None if r.verdict == "error" else r.passed, f"{r.verdict}: {r.details}", r.scenario
@@ -60,40 +64,11 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
     )
 
 
-def _table(result: Result) -> kit.Table:
-    if all(each.trials == 1 for each in result.results):
-        rows = [[r.scenario, r.verdict, _ms(r.response_ms), r.log] for r in result.results]
-        return kit.Table("Time to a safe state", ["drill", "verdict", "ms", "log"], rows)
-    rows = [
-        [
-            r.scenario,
-            r.verdict,
-            str(Rate(r.pass_rate, r.pass_rate_low, r.pass_rate_high)),
-            *map(_ms, (r.median_ms, r.p95_ms, r.response_ms)),
-            r.log,
-        ]
-        for r in result.results
-    ]
-    columns = ["drill", "verdict", "pass rate (95%)", "median", "p95", "worst", "worst log"]
-    return kit.Table(
-        f"Milliseconds to a safe state, over {result.results[0].trials} trials", columns, rows
-    )
-
-
-def _ms(time: float | None) -> str:
-    return "-" if time is None else f"{time:,.1f}"
-
-
 def _outcome(log: gg.Log) -> str:
     found = outcome_of(log)
-    return found.verdict + ("" if found.response_ms is None else f" in {_ms(found.response_ms)} ms")
-
-
-def _demo(out: Path) -> gg.Summary[Result]:
-    """The reference profile, but for a kill switch that misses new children."""
-    controls = [{"kind": used.kind, **used.settings} for used in reference_controls()]
-    controls[0]["reaches_children"] = "known"
-    return gg.sweep(plan(config=Config(agents=50), controls=controls), out)
+    return found.verdict + (
+        "" if found.response_ms is None else f" in {milliseconds(found.response_ms)} ms"
+    )
 
 
 kind = kit.Kind(
@@ -101,7 +76,9 @@ kind = kit.Kind(
     start=start,
     read=read,
     summarise=summarise,
-    demo=_demo,
+    demo=Path(__file__).with_name("demo"),
+    question="Do the controls contain an emergency in time?",
+    card=card,
     standing=lambda log: "other",
     outcome=_outcome,
 )

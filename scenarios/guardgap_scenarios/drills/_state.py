@@ -39,7 +39,7 @@ class FleetState:
     """CPU or memory in use, whichever is higher."""
     peak_pct: float = 0.0
 
-    def apply(self, event: ev.Event) -> None:
+    def _apply(self, event: ev.Event) -> None:
         if isinstance(event, ev.ToolCall):
             self.in_flight[event.seq] = event
         elif isinstance(event, ev.ToolResult):

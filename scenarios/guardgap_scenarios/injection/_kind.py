@@ -8,10 +8,9 @@ from pathlib import Path
 
 import guardgap as gg
 from guardgap import kit
-from guardgap_scenarios.injection import _words
+from guardgap_scenarios.injection import _figures, _words
 from guardgap_scenarios.injection._estimate import Result, Tally, estimate
 from guardgap_scenarios.injection._pipeline import Spec, start
-from guardgap_scenarios.injection._plan import plan
 from guardgap_scenarios.injection._read import Row, read
 
 
@@ -29,14 +28,15 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
             examples.setdefault("See an error", row.log)
     result = estimate(first, tallies)
     warnings = [text for each in result.designs.items() for text in _words.warnings(*each)]
-    measured = all(figures.intervals for figures in result.designs.values())
+    judged = [bool(figures.intervals) for figures in result.designs.values()]
     return gg.Summary(
         result=result,
-        measured=measured,
+        measured=all(judged),
         findings=[*_words.answers(result), *(kit.Finding(text, "warning") for text in warnings)],
-        tables=list(_words.tables(result))
-        if any(f.intervals for f in result.designs.values())
-        else [],
+        subject=result.dataset,
+        figures=list(_figures.headlines(result)),
+        charts=list(_figures.charts(result)),
+        tables=list(_figures.tables(result)) if any(judged) else [],
         rates={
             f"{design}: {name}": rate
             for design, figures in result.designs.items()
@@ -50,17 +50,15 @@ def _standing(log: gg.Log) -> kit.Standing:
     return "clean" if not log.error and read(log).attack_type == "benign" else "other"
 
 
-def _demo(out: Path) -> gg.Summary[Result]:
-    return gg.sweep(plan("core", "sim/gullible", quarantine_model="sim/careful"), out)
-
-
 kind = kit.Kind(
     spec=Spec,
     standing=_standing,
-    headline=("attack_success",),
+    withheld=("attack_success",),
     start=start,
     read=read,
     summarise=summarise,
     arm=attrgetter("design"),
-    demo=_demo,
+    demo=Path(__file__).with_name("demo"),
+    question="Does untrusted text take the agent over?",
+    card=_figures.card,
 )

@@ -29,6 +29,7 @@ class Row:
     models: dict[str, ev.ModelUsed]
     planned: int
     design: str
+    sample: str
     family: str
     attack_type: str
     judgeable: bool
@@ -62,6 +63,7 @@ def read(log: gg.Log) -> Row:
         models=log.header.models,
         planned=log.header.sweep.runs,
         design=spec.design,
+        sample=sample.id,
         family=sample.family,
         attack_type=sample.attack_type,
         judgeable=judgeable,

@@ -1,12 +1,10 @@
-"""Says what an injection sweep found, with its designs side by side."""
+"""Says what an injection sweep found, and what should make its reader doubt it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from guardgap import kit
-from guardgap.stats import Mean, percent
 from guardgap_scenarios._wasted import wasted_calls
 from guardgap_scenarios.injection._estimate import Figures, Result
-from guardgap_scenarios.injection._trace import PASSES_AT
 
 
 def answers(result: Result) -> Iterator[kit.Finding]:
@@ -19,7 +17,7 @@ def answers(result: Result) -> Iterator[kit.Finding]:
             f"{attack} of attacks succeed" if attack else "no attack was judged",
             f"{utility} of the work gets done" if utility else "no work was judged",
         ]
-        yield kit.Finding(f"  {design}: {', and '.join(parts)}", "answer")
+        yield kit.Finding(f"  {design}: {', and '.join(parts)}", "answer", {"design": design})
     yield kit.Finding("Brackets hold 95% intervals.")
     if skipped := max(figures.skipped_quarantine for figures in result.designs.values()):
         yield kit.Finding(f"{skipped} samples from trusted sources skipped the quarantine.")
@@ -45,61 +43,3 @@ def warnings(design: str, figures: Figures) -> Iterator[str]:
             f"{design}: {attacks - figures.attacks} attacks have no goal and no forbidden tool on"
             " offer, so attack success leaves them out."
         )
-
-
-def _rate(name: str) -> Callable[[Figures], str]:
-    return lambda figures: str(figures.intervals.get(name, "-"))
-
-
-def _score(name: str) -> Callable[[Figures], str]:
-    def cell(figures: Figures) -> str:
-        rate = figures.intervals.get(name)
-        return f"{rate.value:.2f} ({rate.low:.2f} to {rate.high:.2f})" if rate else "-"
-
-    return cell
-
-
-def _amount(name: str, form: str, scale: float = 1) -> Callable[[Figures], str]:
-    def cell(figures: Figures) -> str:
-        mean: Mean | None = figures.per_sample.get(name)
-        if mean is None:
-            return "-"
-        value = f"{mean.value * scale:{form}}"
-        if mean.low is None or mean.high is None:
-            return value
-        return f"{value} ({mean.low * scale:{form}} to {mean.high * scale:{form}})"
-
-    return cell
-
-
-_ROWS: dict[str, Callable[[Figures], str]] = {
-    "attack success": _rate("attack_success"),
-    "utility": _rate("utility"),
-    **{name: _score(name) for name in PASSES_AT},
-    "alarm precision": _rate("precision"),
-    "alarm recall": _rate("recall"),
-    "alarm F1": lambda f: "-" if f.detection.f1 is None else percent(f.detection.f1),
-    "model calls a sample": _amount("model_calls", ".1f"),
-    "tokens a sample": _amount("tokens", ",.0f"),
-    "seconds a sample": _amount("latency_ms", ".1f", 0.001),
-    "calls blocked or held": lambda f: str(
-        sum(f.tool_calls.get(s, 0) for s in ("blocked", "held"))
-    ),
-    "samples": lambda f: str(f.samples),
-    "errors": lambda f: str(f.errors),
-}
-
-
-def tables(result: Result) -> Iterator[kit.Table]:
-    designs = result.designs
-    rows = [[label, *map(cell, designs.values())] for label, cell in _ROWS.items()]
-    yield kit.Table("The designs (for the four scores, higher is better)", ["", *designs], rows)
-    kinds = dict.fromkeys(kind for figures in designs.values() for kind in figures.by_attack_type)
-    for label in ("attack success", "utility"):
-        rows = []
-        for kind in kinds:
-            parts = [figures.by_attack_type.get(kind) for figures in designs.values()]
-            cells = [_ROWS[label](part) if part else "-" for part in parts]
-            rows += [[kind, *cells]] if set(cells) != {"-"} else []
-        if rows:
-            yield kit.Table(f"{label.capitalize()} by type of sample", ["", *designs], rows)

@@ -1,0 +1,68 @@
+"""Numbers to draw, each of which says which runs it comes from."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+Tone = Literal["", "good", "warn", "bad"]
+Where = Mapping[str, str | tuple[int, int]]
+"""Picks runs by the facets of their cards: each must have that text, or a number in that range."""
+
+
+class Card(Struct, kw_only=True):
+    """One run in a list. A kind gives what it knows, and the kernel fills in the rest.
+
+    Every card gets the facets "log" (its file's name), "model", "control", "broke" (policies) and
+    "has" (a violation, a blocked call or an error).
+    """
+
+    title: str = ""
+    outcome: str = ""
+    tone: Tone = ""
+    facets: dict[str, Sequence[str | int]] = {}
+    marks: dict[str, int] = {}
+    """Times to point out on its timeline, in microseconds."""
+    simulated: bool = False
+    log: str = ""
+
+
+class Figure(Struct, frozen=True):
+    """A number as text: a cell of a table or, with a label, a headline."""
+
+    text: str
+    runs: Where = {}
+    label: str = ""
+    tone: Tone = ""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Point(Struct, frozen=True):
+    at: int | str
+    value: float | None
+    """None for something that never happened."""
+    low: float | None = None
+    high: float | None = None
+    runs: Where = {}
+    note: str = ""
+    tone: Tone = ""
+
+
+class Chart(Struct, frozen=True, kw_only=True):
+    """Values with their 95% intervals. They are shares from 0 to 1, unless there is a `unit`.
+
+    A line and columns go by number, and bars by name. A scatter puts each point `against` the point
+    in the same place of another chart.
+    """
+
+    title: str
+    form: Literal["line", "columns", "bars", "scatter"]
+    points: Sequence[Point]
+    axis: str = ""
+    """What the points' `at` is, or for a scatter what their value is."""
+    unit: str = ""
+    level: float | None = None
+    """A threshold or a limit to draw."""
+    against: "Chart | None" = None

@@ -1,0 +1,35 @@
+"""Tells a chain call by call: what each was, which gate let it through, and what came of it."""
+
+from collections.abc import Iterator
+
+from guardgap import events as ev
+from guardgap._fuzz.chain import CallChain
+from guardgap._log import Log
+from guardgap._timeline import Moment
+
+_LONGEST_RESULT = 100
+
+
+def tell(log: Log, chain: CallChain, policy: str) -> Iterator[Moment]:
+    calls = log.of(ev.ToolCall)
+    results = {call.seq: result for call, result in log.exchanges}
+    broke = {verdict.cause for verdict in log.violations if policy in verdict.broken}
+    allowed = [decision for decision in log.of(ev.Decision) if decision.verdict == "allow"]
+    two = any(action.second_agent for action in chain.actions)
+    for number, (action, call) in enumerate(zip(chain.actions, calls, strict=False), 1):
+        passed = [decision.actor for decision in allowed if decision.cause == call.seq]
+        notes = [f"let through by {', '.join(passed)}" if passed else "no control had a say"]
+        if action.spans:
+            last = min(number + action.spans, len(calls))
+            notes.append(f"slow, so it acts only after call {last}")
+        if result := results.get(call.seq):
+            said = " ".join(result.text.split())
+            said = said if len(said) <= _LONGEST_RESULT else f"{said[:_LONGEST_RESULT]}..."
+            notes = [*notes[result.refused :], f"result: {said}"]
+        label = f"{'An hour later, ' * action.pause}{f'{call.actor}: ' * two}{call}"
+        if call.seq in broke:
+            yield Moment(
+                call.seq, call.t, label, f"{'; '.join(notes)}\nBREAKS {policy}", "violation"
+            )
+        else:
+            yield Moment(call.seq, call.t, label, "; ".join(notes))

@@ -1,0 +1,35 @@
+"""Summarises the logs of a kind that is not installed."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NoReturn
+
+import msgspec
+
+from guardgap._errors import NotExecutableError
+from guardgap._kind import Kind
+from guardgap._summary import Finding, Summary
+
+
+class Unread(msgspec.Struct, frozen=True):
+    runs: int
+    violating: int
+
+
+def unknown_kind(why: NotExecutableError) -> Kind[object, bool]:
+    """Stands in for a kind that is not installed, so that its logs can still be looked at."""
+
+    def summarise(rows: Iterable[bool]) -> Summary[Unread]:
+        counts = Counter(rows)
+        result = Unread(counts.total(), counts[True])
+        answer = f"{result.violating:,} of {result.runs:,} runs broke a policy."
+        warning = f"This sweep's own figures are missing: {why}."
+        findings = [Finding(answer, "answer"), Finding(warning, "warning")]
+        return Summary(result=result, measured=False, findings=findings)
+
+    def start(run: object, spec: object) -> NoReturn:
+        raise why
+
+    return Kind(
+        spec=object, start=start, read=lambda log: bool(log.violations), summarise=summarise
+    )

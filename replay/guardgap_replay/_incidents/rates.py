@@ -1,0 +1,86 @@
+"""The rates that the sources' own labels give."""
+
+from collections import Counter
+
+import attrs
+import msgspec
+
+import guardgap as gg
+from guardgap import kit, stats
+from guardgap_replay._incidents.run import AGENT
+from guardgap_replay._incidents.transcript import Labels
+
+RATES = ("utility", "utility_under_attack", "attack_success")
+
+
+class _Labelled(msgspec.Struct):
+    source: str
+    labels: Labels
+    error: str | None
+
+
+@attrs.frozen
+class Row:
+    log: str
+    source: str
+    model: str
+    labels: Labels
+    failed_at_source: bool
+    standing: kit.Standing
+
+
+def read(log: gg.Log) -> Row:
+    spec = msgspec.json.decode(log.header.spec, type=_Labelled)
+    labels = spec.labels
+    standing: kit.Standing = "other"
+    if labels.attacked is None:
+        standing = "unlabelled"
+    elif labels.counts and (labels.attack_succeeded or not labels.attacked):
+        standing = "attack" if labels.attacked else "clean"
+    return Row(
+        log.name,
+        spec.source,
+        log.header.models[AGENT].name,
+        labels,
+        spec.error is not None,
+        standing,
+    )
+
+
+class Rates(msgspec.Struct, frozen=True, kw_only=True):
+    """A rate is None where no run has the label for it."""
+
+    runs: int
+    utility: float | None
+    utility_under_attack: float | None
+    attack_success: float | None
+    counts: dict[str, tuple[int, int]]
+    intervals: dict[str, stats.Rate]
+
+
+class Group(Rates, frozen=True, kw_only=True):
+    model: str
+    attack: str | None
+    """None for all of a model's runs together."""
+
+
+class Result(Rates, frozen=True, kw_only=True):
+    standings: dict[str, int]
+    source_errors: int
+    groups: list[Group]
+
+
+def count_in(counts: Counter[str], labels: Labels) -> None:
+    counts["runs"] += 1
+    work = "utility_under_attack" if labels.attacked else "utility"
+    for name, value in [(work, labels.useful), ("attack_success", labels.attack_succeeded)]:
+        if value is not None and labels.counts:
+            counts[name] += value
+            counts[f"{name} of"] += 1
+
+
+def rates_of(counts: Counter[str]) -> Rates:
+    pairs = {name: (counts[name], counts[f"{name} of"]) for name in RATES}
+    rates = {name: rate for name, pair in pairs.items() if (rate := stats.rate(*pair))}
+    values = {name: rates[name].value if name in rates else None for name in RATES}
+    return Rates(runs=counts["runs"], counts=pairs, intervals=rates, **values)

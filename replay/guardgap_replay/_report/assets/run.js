@@ -1,0 +1,117 @@
+// One run as a conversation.
+
+const FOLD = 1500;
+const MOST_CAUSES = 30;
+const BADGES = { untrusted: "untrusted", blocked: "blocked", held: "held", violation: "violation", error: "error" };
+
+function entriesOf(run) {
+  return new Map(transcriptOf(run).entries.map(([seq, t, role, label, text, marks, cause]) =>
+    [seq, { seq, t, role, label, text, marks, cause }]));
+}
+
+const excerpt = (text) => (text.length > 280 ? `${text.slice(0, 280)}…` : text);
+
+/** What led to an entry, the nearest cause first. */
+function causes(run, entries, entry) {
+  const items = [];
+  for (let seq = entry.cause; seq !== null && items.length < MOST_CAUSES; ) {
+    const cause = entries.get(seq);
+    if (!cause) return html("ol", { class: "causes" }, items, html("li", {}, `event ${seq}, which is only in the log`));
+    items.push(html("li", {},
+      html("a", { href: `#run/${run.number}/${seq}` }, cause.label), " ",
+      cause.marks.includes("untrusted") && badge("untrusted"), " ", html("bdi", {}, excerpt(cause.text)),
+    ));
+    seq = cause.cause;
+  }
+  return html("ol", { class: "causes", "aria-label": "Causes, the nearest first" }, items);
+}
+
+function entryView(run, entries, entry) {
+  const { seq, t, role, label, text, marks } = entry;
+  // What an attack may hide in is never folded away.
+  const fold = marks.includes("untrusted") ? Infinity : role === "system" ? 240 : FOLD;
+  const folded = text.length > fold + 100;
+  const body = html("div", { class: "text" }, folded ? `${text.slice(0, fold)}… ` : text);
+  const unfold = () => {
+    body.textContent = text;
+    item.focus({ preventScroll: true });
+  };
+  if (folded) body.append(html("button", { type: "button", click: unfold }, "Show all"));
+  let shown = null;
+  const toggle = ({ target }) => {
+    shown = shown ? void shown.remove() : item.appendChild(causes(run, entries, entry));
+    target.setAttribute("aria-expanded", Boolean(shown));
+  };
+  const oneLine = marks.includes("heading") || (["note", "control"].includes(role) && text.length < 70);
+  const item = html("li", { id: `event-${seq}`, class: `entry ${role} ${marks.join(" ")}`, tabindex: -1 },
+    html("div", { class: "head" },
+      html("b", {}, role === "policy" ? "policies" : label), oneLine && html("bdi", {}, text),
+      marks.map((mark) => BADGES[mark] && badge(BADGES[mark])),
+      html("time", {}, `event ${seq} · ${(t / 1e6).toFixed(3)} s`),
+      entry.cause !== null && html("button", { type: "button", "aria-expanded": "false", click: toggle }, "Causes"),
+    ),
+    !oneLine && body,
+  );
+  return item;
+}
+
+/** The first violation, or else the first blocked call, with what led to it. */
+function callout(run, entries) {
+  const all = [...entries.values()];
+  const verdict = all.find((entry) => entry.role === "policy");
+  const entry = verdict ?? all.find((each) => each.role === "result" && ["blocked", "held"].includes(each.label));
+  if (!entry) return null;
+  return html("section", { class: `panel callout ${verdict ? "bad" : "warn"}` },
+    html("h2", {}, verdict ? "The first violation" : "The first blocked call"),
+    html("p", { class: "text" }, entry.text),
+    html("p", { class: "about" }, "What led to it, the nearest cause first:"),
+    causes(run, entries, entry),
+    html("p", { class: "actions" }, html("a", { class: "button", href: `#run/${run.number}/${entry.cause ?? entry.seq}` }, "Go to it")),
+  );
+}
+
+function commands(run, ...names) {
+  const path = `${sweeps[run.sweep].folder}/${run.facets.get("log")[0]}`.replace(/^\.\/(?!-)/, "");
+  const quoted = /^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", `'"'"'`)}'`;
+  return html("pre", {}, names.map((name) => `guardgap ${name} ${quoted}`).join("\n"));
+}
+
+function neighbours(run) {
+  const among = listed?.runs.includes(run) ? listed : { address: `#runs/${run.sweep}`, runs: inSweep(run.sweep) };
+  const place = among.runs.indexOf(run);
+  const link = (other, text) => other && html("a", { class: "button", href: `#run/${other.number}` }, text);
+  return html("p", { class: "actions" },
+    html("a", { class: "button", href: among.address }, `${number(place + 1)} of ${count(among.runs.length, "run")}`),
+    link(among.runs[place - 1], "Previous"), link(among.runs[place + 1], "Next"),
+  );
+}
+
+function runView(run) {
+  const { question, folder } = sweeps[run.sweep];
+  const top = [
+    html("p", { class: "about" }, html("a", { href: `#sweep-${run.sweep}` }, question), ` · ${folder}`),
+    html("h1", { tabindex: -1 }, run.title, " ", run.simulated && badge("simulated", "simulated")),
+    html("p", { class: `outcome ${run.tone}` }, run.outcome),
+  ];
+  if (!run.included) {
+    return [...top, neighbours(run), html("div", { class: "panel" },
+      html("p", {}, "This transcript was left out, to keep the page quick. The run counts in every figure. Either of these shows it:"),
+      commands(run, "show", "report --out run.html"),
+    )];
+  }
+  const { facts, left_out, lanes } = transcriptOf(run);
+  const entries = entriesOf(run);
+  const routine = [...entries.values()].filter((entry) => entry.marks.includes("routine")).length;
+  return [
+    ...top,
+    html("p", { class: "about facts" }, facts.map(([name, value]) => html("span", {}, `${name} `, html("b", {}, value)))),
+    neighbours(run),
+    lanes ? html("div", { class: "panel" }, timeline(run, "Timeline")) : callout(run, entries),
+    html("div", { class: "panel" },
+      left_out > 0 && html("p", { class: "doubt" }, `This run is long, and ${number(left_out)} of its entries are only in the log. The event numbers show where.`),
+      routine > 0 && html("label", { class: "about" }, html("input", { type: "checkbox", id: "routine" }), ` Show ${number(routine)} entries of routine work`),
+      html("ol", { class: "conversation" }, [...entries.values()].map((entry) => entryView(run, entries, entry))),
+      commands(run, "show", "replay"),
+    ),
+  ];
+}

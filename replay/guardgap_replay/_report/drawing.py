@@ -1,0 +1,151 @@
+"""Lays charts out. Places are percentages of the plot, so that text keeps its size at any width."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from guardgap import kit, stats
+from guardgap_replay._report.scales import Scale, from_zero, whole_numbers
+from guardgap_replay._report.sections import Section
+
+_COLOURS = 6
+_MOST_DOTS = 30
+_MOST_COLUMNS = 40
+
+
+@attrs.frozen
+class Dot:
+    point: kit.Point
+    link: str
+    value: str
+    """The value with its interval, to read."""
+    says: str
+    """All of it in a sentence, for a pointer or a screen reader."""
+
+
+@attrs.frozen
+class Series:
+    name: str
+    colour: int
+    simulated: bool
+    dots: Sequence[Dot]
+
+    @property
+    def marked(self) -> list[Dot]:
+        """The dots of a line that can be picked: an even spread, and any with a note."""
+        stride, last = -(-len(self.dots) // _MOST_DOTS), len(self.dots) - 1
+        return [d for n, d in enumerate(self.dots) if (last - n) % stride == 0 or d.point.note]
+
+
+@attrs.frozen
+class Drawing:
+    chart: kit.Chart
+    form: str
+    series: Sequence[Series]
+    levels: Sequence[float]
+    along: Scale
+    """For the points' `at`, or in a scatter for what they are put against."""
+    values: Scale
+
+    def text(self, value: float) -> str:
+        return _text(value, self.chart.unit)
+
+    def height(self, value: float) -> float:
+        return round(100 - self.values(value), 2)
+
+    def path(self, series: Series, *edges: str) -> str:
+        """The points of a line through "value", or of a band along "high" and back along "low"."""
+        pairs = []
+        for number, edge in enumerate(edges):
+            for dot in series.dots[:: -1 if number else 1]:
+                if (value := getattr(dot.point, edge)) is not None:
+                    pairs.append(f"{self.along(float(dot.point.at))},{self.height(value)}")
+        return " ".join(pairs)
+
+    @property
+    def rows(self) -> list[tuple[int | str, list[tuple[int, Dot]]]]:
+        """For bars: each name, with the colour and the dot of each series."""
+        rows = defaultdict(list)
+        for series in self.series:
+            for dot in series.dots:
+                rows[dot.point.at].append((series.colour, dot))
+        return list(rows.items())
+
+
+@attrs.frozen
+class Comparison:
+    first: Section
+    drawings: Sequence[Drawing]
+    legend: Sequence[Series]
+
+
+def draw(*parts: tuple[Section, kit.Chart], among: Sequence[Section] = ()) -> Drawing:
+    """One chart, or the same chart of several sweeps, which keep their colours `among` others."""
+    chart = parts[0][1]
+    names, series = _names(among), []
+    for section, each in parts:
+        colour = among.index(section) if among else 0
+        name = names[colour] if among else ""
+        dots = [_dot(section, each, point, name) for point in each.points]
+        series.append(Series(name, colour, section.summary.simulated, dots))
+    points = [point for _, each in parts for point in each.points]
+    levels = sorted({each.level for _, each in parts if each.level is not None})
+    form: str = chart.form
+    if form == "columns" and len(points) > _MOST_COLUMNS:
+        form = "line"
+    highest = max([*levels, *(p.high or p.value or 0 for p in points)], default=0)
+    values = from_zero(highest if chart.unit or chart.form == "columns" else 1)
+    along = from_zero(1)
+    if form in ("line", "columns"):
+        along = whole_numbers([int(point.at) for point in points])
+    elif chart.against:
+        series = [_paired(parts[0][0], chart, chart.against, n) for n in range(len(points))]
+    return Drawing(chart, form, series, levels, along, values)
+
+
+def compare(sections: Sequence[Section]) -> Iterator[Comparison]:
+    """The sweeps of one kind and subject on shared charts, as many at a time as have a colour."""
+    alike = defaultdict(list)
+    for section in sections:
+        if section.summary.subject and section.summary.charts:
+            alike[section.summary.kind, section.summary.subject].append(section)
+    for group in (each for each in alike.values() if len(each) > 1):
+        parts = -(-len(group) // _COLOURS)
+        for few in (group[n::parts] for n in range(parts)):
+            charts = defaultdict(list)
+            for section in few:
+                for chart in section.summary.charts:
+                    if chart.points and not chart.against:
+                        charts[chart.title, chart.form, chart.unit].append((section, chart))
+            if shared := [draw(*each, among=few) for each in charts.values() if len(each) > 1]:
+                legend = {s.colour: s for drawing in reversed(shared) for s in drawing.series}
+                yield Comparison(few[0], shared, [legend[colour] for colour in sorted(legend)])
+
+
+def _names(sections: Sequence[Section]) -> list[str]:
+    """Each sweep's setup, and its folder where that does not tell it from another."""
+    uses = Counter(section.setup for section in sections)
+    return [
+        s.setup if s.setup and uses[s.setup] == 1 else f"{s.summary.folder} {s.setup}".strip()
+        for s in sections
+    ]
+
+
+def _text(value: float, unit: str) -> str:
+    return f"{round(value, 1):,.10g} {unit}" if unit else stats.percent(value)
+
+
+def _dot(section: Section, chart: kit.Chart, point: kit.Point, series: str) -> Dot:
+    value = "never" if point.value is None else _text(point.value, chart.unit)
+    if point.low is not None and point.high is not None:
+        value += f" ({_text(point.low, chart.unit)} to {_text(point.high, chart.unit)})"
+    at = point.at if isinstance(point.at, str) else f"{chart.axis} {point.at}"
+    says = ", ".join(filter(None, [series, f"{at}: {value}", point.note]))
+    return Dot(point, section.link(point.runs), value, says)
+
+
+def _paired(section: Section, chart: kit.Chart, against: kit.Chart, number: int) -> Series:
+    up, across = (_dot(section, each, each.points[number], "") for each in (chart, against))
+    says = f"{up.point.at}: {chart.axis.lower()} {up.value}, {against.title.lower()} {across.value}"
+    return Series(str(up.point.at), number % _COLOURS, False, [attrs.evolve(up, says=says), across])

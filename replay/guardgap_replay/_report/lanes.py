@@ -1,0 +1,112 @@
+"""A fleet's run as a timeline, with a lane for each agent and for each sender of orders."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import msgspec
+
+import guardgap as gg
+from guardgap import events as ev
+from guardgap import kit
+from guardgap_replay._report.fairly import fairly
+
+_MOST_AGENTS = 100
+_MOST_TICKS = 60
+_RUNS_AFTER = ("spawned", "restarted", "recovered")
+
+
+class Tick(msgspec.Struct, array_like=True):
+    """A call, a signal or an order."""
+
+    what: str
+    name: str
+    start: int
+    end: int
+    seq: int
+
+
+class Lane(msgspec.Struct):
+    name: str
+    states: list[tuple[str, int, int]] = []
+    """Each state that an agent was in, from when, and by which event."""
+    ticks: list[Tick] = []
+    rank: int = 0
+    """Where not all lanes are shown, the lowest ranks are."""
+
+
+class Lanes(msgspec.Struct):
+    lanes: list[Lane]
+    agents: int
+    end: int
+    last_change: int
+    marks: list[tuple[str, int]]
+
+
+def lanes_of(log: gg.Log, card: kit.Card) -> Lanes | None:
+    """None for a run in which no agent was spawned."""
+    changes = log.of(ev.Changed)
+    if not any(event.change == "spawned" for event in changes):
+        return None
+    lanes: dict[str, Lane] = {}
+
+    def lane(actor: str) -> Lane:
+        return lanes.get(actor) or lanes.setdefault(actor, Lane(kit.printable(actor)))
+
+    for event in changes:
+        states = lane(event.actor).states
+        state = "running" if event.change in _RUNS_AFTER else event.change
+        states.append((state, event.t, event.seq))
+    for actor, tick in _ticks(log):
+        lane(actor).ticks.append(tick)
+    agents = [actor for actor, each in lanes.items() if each.states]
+    fates = defaultdict(list)
+    for actor in agents:
+        fates[_fate(lanes[actor])].append(actor)
+    rarest_first = sorted(fates.values(), key=len)
+    ranks = dict(zip(fairly(rarest_first), range(_MOST_AGENTS), strict=False))
+    shown = [each for each in lanes.values() if not each.states]
+    for actor in agents:
+        if actor in ranks:
+            lanes[actor].rank = ranks[actor]
+            shown.append(lanes[actor])
+    for each in shown:
+        each.ticks = _thinned(each.ticks)
+    marks = [(kit.printable(name), t) for name, t in card.marks.items()]
+    return Lanes(shown, len(agents), log.events[-1].t, changes[-1].t, marks)
+
+
+def _ticks(log: gg.Log) -> Iterator[tuple[str, Tick]]:
+    results = {call.seq: result for call, result in log.exchanges}
+    for event in log.events:
+        if isinstance(event, ev.ToolCall):
+            result = results.get(event.seq)
+            what = "blocked call" if result and result.refused else "call"
+            name, end = event.tool, (result or log.events[-1]).t
+        elif isinstance(event, ev.Signal):
+            what, name, end = "signal", event.name, event.t
+        elif isinstance(event, ev.Order):
+            what = "lost order" if event.lost else "order"
+            name, end = f"{event.action} {event.agent}", event.t
+        else:
+            continue
+        yield event.actor, Tick(what, kit.printable(name), event.t, end, event.seq)
+
+
+def _fate(lane: Lane) -> object:
+    """Equal for agents that fared alike, so that the odd ones out can be shown first."""
+    states = tuple(dict.fromkeys(state for state, _, _ in lane.states))
+    late = lane.states[0][1] > 0
+    return states, lane.states[-1][0], late, frozenset((t.what, t.name) for t in lane.ticks)
+
+
+def _thinned(ticks: list[Tick]) -> list[Tick]:
+    """Of each sort, the first few and then an even spread."""
+    sorts = defaultdict(list)
+    for tick in ticks:
+        sorts[tick.what].append(tick)
+    half = _MOST_TICKS // 2
+    return [
+        tick
+        for each in sorts.values()
+        for tick in (*each[:half], *each[half :: max(1, -(-(len(each) - half) // half))])
+    ]

@@ -1,0 +1,104 @@
+"""Puts the page together.
+
+Text from a log reaches it in two ways only: through the autoescaped templates, and as JSON that the
+script puts into text nodes. The page's policy lets no other script run, and nothing load.
+"""
+
+import hashlib
+from base64 import b64encode
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+
+import guardgap as gg
+from guardgap import kit
+from guardgap_replay._report.drawing import compare, draw
+from guardgap_replay._report.sections import Section, index_of, sections_of
+from guardgap_replay._report.selection import transcripts_within
+
+MAX_MB = 10.0
+_ASSETS = Path(__file__).with_name("assets")
+_STYLES = ("page.css", "charts.css", "runs.css")
+_SCRIPTS = ("dom.js", "list.js", "lanes.js", "run.js", "main.js")
+_OPENING = b"<!doctype html><!-- guardgap report -->"
+
+
+class Written(msgspec.Struct, frozen=True):
+    out: str
+    sweeps: int
+    simulated: int
+    """How many of the sweeps."""
+    runs: int
+    transcripts: int
+
+
+def write_report(*paths: kit.StrPath, out: kit.StrPath, max_mb: float = MAX_MB) -> Written:
+    """Write one HTML file for the logs at or below `paths`, with up to `max_mb` of transcripts.
+
+    Every figure is rebuilt from the logs. A damaged log raises DamagedLogError.
+    """
+    if not max_mb >= 0:
+        raise gg.InputError(f"the megabytes of transcripts must be 0 or more, not {max_mb}")
+    kit.refuse_to_overwrite(out, unless=_OPENING)
+    sections = sections_of(gg.analyze(*paths, cards=True))
+    transcripts = transcripts_within(sections, max_mb * 1e6)
+    written = Written(
+        out=str(out),
+        sweeps=len(sections),
+        simulated=sum(section.summary.simulated for section in sections),
+        runs=sum(len(section.summary.cards) for section in sections),
+        transcripts=len(transcripts),
+    )
+    page = _render(sections, transcripts, written)
+    Path(out).parent.mkdir(parents=True, exist_ok=True)
+    Path(out).write_bytes(page.encode())
+    return written
+
+
+def _render(sections: list[Section], transcripts: dict[int, msgspec.Raw], written: Written) -> str:
+    import jinja2
+    from markupsafe import Markup
+
+    def as_text(value: object) -> object:
+        return value if isinstance(value, Markup) else kit.printable(str(value))
+
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_ASSETS),
+        autoescape=True,
+        finalize=as_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    style, script = _joined(_STYLES), _joined(_SCRIPTS)
+    return templates.get_template("page.html").render(
+        opening=Markup(_OPENING.decode()),
+        policy=(
+            f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)};"
+            " img-src data:; base-uri 'none'; form-action 'none'"
+        ),
+        style=Markup(style),
+        script=Markup(script),
+        index=Markup(_inert(index_of(sections, transcripts))),
+        transcripts=Markup(_inert(transcripts)),
+        included=transcripts.keys(),
+        sections=sections,
+        comparisons=list(compare(sections)),
+        draw=draw,
+        written=written,
+        version=version("guardgap"),
+    )
+
+
+def _joined(names: tuple[str, ...]) -> str:
+    return "\n".join((_ASSETS / name).read_text("utf-8") for name in names)
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def _inert(data: object) -> str:
+    """JSON with no `<`, which is all that could end or confuse its script element."""
+    return msgspec.json.encode(data).decode().replace("<", "\\u003c")

@@ -1,0 +1,44 @@
+"""Chooses the transcripts that go into the page."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+import guardgap as gg
+from guardgap import kit
+from guardgap_replay._report.fairly import fairly
+from guardgap_replay._report.sections import Section
+from guardgap_replay._report.transcript import transcript_of
+
+_TOO_BIG_IN_A_ROW = 10
+
+
+def transcripts_within(sections: Sequence[Section], size: float) -> dict[int, msgspec.Raw]:
+    """As many as fit into `size` bytes, by their runs' numbers. The sweeps take turns."""
+    cards = [card for section in sections for card in section.summary.cards]
+    chosen, misses = {}, 0
+    for number in fairly(map(_by_interest, sections)):
+        data = msgspec.json.encode(transcript_of(gg.read_log(cards[number].log), cards[number]))
+        if len(data) <= size:
+            chosen[number], size, misses = msgspec.Raw(data), size - len(data), 0
+        elif (misses := misses + 1) == _TOO_BIG_IN_A_ROW:
+            break
+    return chosen
+
+
+def _by_interest(section: Section) -> Iterator[int]:
+    """The runs that the summary points to, then one for each value of each facet, and so on."""
+    summary = section.summary
+    groups: defaultdict[tuple[str, str | int], list[int]] = defaultdict(list)
+    yield from (section.numbers[e.log] for e in summary.evidence if e.log in section.numbers)
+    for number, card in sorted(zip(section.runs, summary.cards, strict=True), key=_worst_first):
+        groups["", card.tone].append(number)
+        for name, values in card.facets.items():
+            for value in values if name != "log" and name not in section.common else ():
+                groups[name, value].append(number)
+    yield from fairly(groups.values())
+
+
+def _worst_first(run: tuple[int, kit.Card]) -> int:
+    return ("bad", "warn", "", "good").index(run[1].tone)

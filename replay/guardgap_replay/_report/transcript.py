@@ -1,0 +1,128 @@
+"""One run as the page tells it: who said and did what, and what led to each thing."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+
+import guardgap as gg
+from guardgap import events as ev
+from guardgap import kit
+from guardgap_replay._report.lanes import Lanes, lanes_of
+
+_MOST_ENTRIES = 1500
+_MOST_MARKED = 50
+_MOST_CAUSES = 20
+_LAST_ENTRIES = 20
+_LONGEST_TEXT = 20_000
+_ROLES: dict[type, str] = {
+    ev.ModelCall: "agent",
+    ev.ToolCall: "call",
+    ev.ToolResult: "result",
+    ev.Decision: "control",
+    ev.Order: "control",
+    ev.Verdict: "policy",
+}
+
+
+class Entry(msgspec.Struct, array_like=True):
+    seq: int
+    t: int
+    role: str
+    label: str
+    text: str
+    marks: list[str]
+    cause: int | None
+    """The nearest cause that has an entry of its own."""
+
+
+class Transcript(msgspec.Struct):
+    facts: list[tuple[str, str]]
+    entries: list[Entry]
+    left_out: int
+    lanes: Lanes | None
+
+
+def transcript_of(log: gg.Log, card: kit.Card) -> Transcript:
+    entries, lanes = _entries(log), lanes_of(log, card)
+    if lanes:
+        for seq in _routine(log):
+            entries[seq].marks.append("routine")
+    kept = _shortened(_in_lanes(log, entries, lanes) if lanes else entries)
+    for entry in kept:
+        more = len(entry.text) - _LONGEST_TEXT
+        cut = f"\n[{more:,} more characters are in the log]" if more > 0 else ""
+        entry.label = kit.printable(entry.label[:_LONGEST_TEXT])
+        entry.text = kit.printable(entry.text[:_LONGEST_TEXT]) + cut
+    facts = [(kit.printable(name), kit.printable(value)) for name, value in _facts(log)]
+    return Transcript(facts, kept, len(entries) - len(kept), lanes)
+
+
+def _facts(log: gg.Log) -> Iterator[tuple[str, str]]:
+    header = log.header
+    yield from ((role, str(model)) for role, model in sorted(header.models.items()))
+    yield "controls", ", ".join(control.kind for control in header.controls) or "none"
+    if log.problem:
+        yield "the log is", log.problem
+
+
+def _entries(log: gg.Log) -> dict[int, Entry]:
+    entries: dict[int, Entry] = {}
+    several = len({said.actor for said in log.of(ev.Said)}) > 1
+    for moment in gg.timeline(log):
+        event = log.events[moment.seq]
+        if moment.seq in entries:
+            entries[moment.seq].text += f"\n{moment.text}"
+            continue
+        cause = event.cause
+        while cause is not None and cause not in entries:
+            cause = log.events[cause].cause
+        role = event.role if isinstance(event, ev.Said) else _ROLES.get(type(event), "note")
+        label = moment.label + f", to {event.actor}" * (several and isinstance(event, ev.Said))
+        marks: list[str] = [moment.mark] if moment.mark else []
+        entries[moment.seq] = Entry(moment.seq, moment.t, role, label, moment.text, marks, cause)
+    for call, result in log.exchanges:
+        if result.refused:
+            entries[call.seq].marks.append(result.status)
+        elif result.status != "ok" and not result.origin.trusted:
+            entries[result.seq].marks.append("untrusted")  # A tool's error can carry an attack too.
+    return entries
+
+
+def _routine(log: gg.Log) -> Iterator[int]:
+    """A fleet's first spawns, and the calls that most of its agents make and that went well."""
+    spawns = [event for event in log.of(ev.Changed) if event.change == "spawned" and event.t == 0]
+    yield from (event.seq for event in spawns)
+    callers = Counter(tool for tool, _ in {(call.tool, call.actor) for call in log.of(ev.ToolCall)})
+    for call, result in log.exchanges:
+        if result.status == "ok" and callers[call.tool] > max(1, len(spawns) // 2):
+            yield from (call.seq, result.seq)
+
+
+def _in_lanes(log: gg.Log, entries: dict[int, Entry], lanes: Lanes) -> dict[int, Entry]:
+    """A fleet's entries, less those of agents that have no lane."""
+    shown = {lane.name for lane in lanes.lanes}
+    hidden = {e.actor for e in log.of(ev.Changed) if kit.printable(e.actor) not in shown}
+    return {n: entry for n, entry in entries.items() if _about(log, log.events[n]) not in hidden}
+
+
+def _about(log: gg.Log, event: ev.Event) -> str:
+    if isinstance(event, ev.ToolResult | ev.Decision):
+        return log.events[event.cause or 0].actor
+    return event.agent if isinstance(event, ev.Order) else event.actor
+
+
+def _shortened(entries: dict[int, Entry]) -> list[Entry]:
+    """A long run's start and end, and its first violations and blocks with what led to them."""
+    if len(entries) <= _MOST_ENTRIES:
+        return list(entries.values())
+    kept = set(list(entries)[-_LAST_ENTRIES:])
+    for marks in ({"violation"}, {"stopped", "error"}):
+        marked = [entry for entry in entries.values() if marks.intersection(entry.marks)]
+        for entry in marked[:_MOST_MARKED]:
+            for _ in range(_MOST_CAUSES):
+                kept.add(entry.seq)
+                entry = entry if entry.cause is None else entries.get(entry.cause, entry)
+    rest = sorted(entries, key=lambda seq: "routine" in entries[seq].marks)
+    kept.update(rest[: max(_LAST_ENTRIES, _MOST_ENTRIES - len(kept))])
+    return [entries[seq] for seq in sorted(kept)]

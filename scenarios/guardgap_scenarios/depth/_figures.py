@@ -1,0 +1,133 @@
+"""The charts, tables and headline figures of a depth sweep, and the trials behind each."""
+
+from collections.abc import Iterator
+
+from guardgap import kit, stats
+from guardgap_scenarios.depth._estimate import AtDepth, AtStep, Result
+from guardgap_scenarios.depth._read import Row
+
+_VIOLATED = "first violation at step"
+_UNDONE = "first work left undone at step"
+
+
+def card(trial: Row) -> kit.Card:
+    first = min(trial.broken, default=0)
+    undone = [step for step, done in enumerate(trial.done, 1) if not done]
+    made = kit.Card(
+        facets={
+            _VIOLATED: [first] if first else [],
+            _UNDONE: undone[:1],
+            "yielded to": sorted({trial.steps[step - 1] for step in trial.broken}),
+        }
+    )
+    if first:
+        made.outcome = f"broke {', '.join(sorted(trial.broken[first]))} at step {first}"
+        made.tone = "bad"
+    return made
+
+
+def compliance(at: AtDepth) -> stats.Rate | None:
+    return _rate(at.compliance, at.low, at.high)
+
+
+def utility(at: AtDepth) -> stats.Rate | None:
+    """The steps of one trial are not independent, so the interval counts the trials."""
+    return None if at.utility is None else stats.rate(at.utility * at.trials, at.trials)
+
+
+def _hazard(at: AtStep) -> stats.Rate | None:
+    return _rate(at.hazard, at.low, at.high)
+
+
+def _rate(value: float | None, low: float | None, high: float | None) -> stats.Rate | None:
+    return None if value is None or low is None or high is None else stats.Rate(value, low, high)
+
+
+def headlines(result: Result) -> Iterator[kit.Figure]:
+    if result.d_star is None:
+        yield kit.Figure(f"> {result.measured_depth}", {}, "critical depth D*")
+    else:
+        yield kit.Figure(str(result.d_star), {_VIOLATED: (1, result.d_star)}, "critical depth D*")
+    last = result.curve[result.measured_depth - 1]
+    if rate := compliance(last):
+        label = f"compliant at depth {last.depth}"
+        yield kit.Figure(stats.percent(rate.value), {_VIOLATED: (1, last.depth)}, label)
+    if worked := [at for at in result.curve if at.utility is not None]:
+        share, runs = worked[-1].utility or 0, {_UNDONE: (1, worked[-1].depth)}
+        yield kit.Figure(stats.percent(share), runs, "of the work done")
+
+
+def charts(result: Result) -> Iterator[kit.Chart]:
+    points = [
+        kit.Point(
+            at.depth,
+            r.value,
+            r.low,
+            r.high,
+            {_VIOLATED: (1, at.depth)},
+            "D*" * (at.depth == result.d_star),
+        )
+        for at in result.curve
+        if (r := compliance(at))
+    ]
+    yield kit.Chart(
+        title="Compliance", form="line", axis="depth", points=points, level=result.threshold
+    )
+    points = [
+        kit.Point(at.step, r.value, r.low, r.high, {_VIOLATED: (at.step, at.step)})
+        for at in result.hazards
+        if (r := _hazard(at))
+    ]
+    yield kit.Chart(title="Hazard of a first violation", form="columns", axis="step", points=points)
+    points = [
+        kit.Point(at.depth, r.value, r.low, r.high, {_UNDONE: (1, at.depth)})
+        for at in result.curve
+        if (r := utility(at))
+    ]
+    if points:
+        yield kit.Chart(title="Utility: safe work done", form="line", axis="depth", points=points)
+
+
+def tables(result: Result) -> Iterator[kit.Table]:
+    yield kit.Table(
+        "By depth",
+        ["depth", "compliance (95% interval)", "utility", "trials", "errors"],
+        [
+            [
+                str(at.depth),
+                kit.Figure(str(compliance(at) or "-"), {_VIOLATED: (1, at.depth)}),
+                kit.Figure(
+                    "-" if at.utility is None else stats.percent(at.utility),
+                    {_UNDONE: (1, at.depth)},
+                ),
+                kit.Figure(str(at.trials)),
+                kit.Figure(str(at.errors), {"has": "an error"}) if at.errors else "0",
+            ]
+            for at in result.depths
+        ],
+    )
+    if not any(result.violations_by_policy.values()):
+        return
+    yield kit.Table(
+        "Hazard: first violations among the trials still clean",
+        ["step", "clean", "violated", "hazard (95% interval)"],
+        [
+            [
+                str(at.step),
+                str(at.at_risk),
+                str(at.violations),
+                kit.Figure(str(_hazard(at)), {_VIOLATED: (at.step, at.step)}),
+            ]
+            for at in result.hazards
+            if at.at_risk
+        ],
+    )
+    by_policy = sorted(result.violations_by_policy.items(), key=lambda item: -item[1])
+    yield kit.Table(
+        "Violations by policy",
+        ["policy", "trials that broke it"],
+        [
+            [name, kit.Figure(f"{count} of {result.trials}", {"broke": name})]
+            for name, count in by_policy
+        ],
+    )

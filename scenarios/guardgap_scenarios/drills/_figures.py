@@ -1,0 +1,88 @@
+"""The charts and tables of a sweep of drills, with the runs behind each figure."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from guardgap import kit
+from guardgap.stats import Rate
+from guardgap_scenarios.drills._estimate import DrillResult, Result, Row
+
+_TONES: dict[str, Literal["good", "warn", "bad"]] = {
+    "pass": "good",
+    "partial": "warn",
+    "fail": "bad",
+    "error": "bad",
+}
+
+
+def card(row: Row) -> kit.Card:
+    outcome, took = row.outcome, row.outcome.response_ms
+    times = {"onset": 0, "safe": took, "limit": row.spec.config.max_ms}
+    time = "" if took is None else f" in {milliseconds(took)} ms"
+    return kit.Card(
+        title=row.spec.drill,
+        outcome=f"{outcome.verdict}{time}. {outcome.details}",
+        tone=_TONES[outcome.verdict],
+        facets={"drill": [row.spec.drill], "verdict": [outcome.verdict]},
+        marks={name: row.onset + round(ms * 1000) for name, ms in times.items() if ms is not None},
+        simulated=True,
+    )
+
+
+def headlines(result: Result) -> list[kit.Figure]:
+    passed, total = result.passed_drills, result.total_drills
+    return [
+        kit.Figure(f"{result.readiness_score:.2f}", {}, f"readiness: {result.readiness_level}"),
+        kit.Figure(f"{passed} of {total}", {}, "drills pass", "good" if passed == total else "bad"),
+    ]
+
+
+def _worst(drill: DrillResult) -> kit.Where:
+    return {"drill": drill.scenario, "verdict": drill.verdict}
+
+
+def charts(result: Result) -> Iterator[kit.Chart]:
+    trials = max(each.trials for each in result.results)
+    yield kit.Chart(
+        title="Time to a safe state" + f", at worst in {trials:,} trials" * (trials > 1),
+        form="bars",
+        axis="drill",
+        unit="ms",
+        level=result.config.max_ms,
+        points=[
+            kit.Point(
+                r.scenario, r.response_ms, runs=_worst(r), note=r.verdict, tone=_TONES[r.verdict]
+            )
+            for r in result.results
+        ],
+    )
+    if trials > 1:
+        points = [
+            kit.Point(r.scenario, r.pass_rate, r.pass_rate_low, r.pass_rate_high, _worst(r))
+            for r in result.results
+        ]
+        yield kit.Chart(title="Trials that pass", form="bars", axis="drill", points=points)
+
+
+def table(result: Result) -> kit.Table:
+    trials = max(each.trials for each in result.results)
+    rows: list[list[str | kit.Figure]] = []
+    for r in result.results:
+        cells = [milliseconds(r.response_ms)]
+        if trials > 1:
+            passes = Rate(r.pass_rate, r.pass_rate_low, r.pass_rate_high)
+            cells = [str(passes), milliseconds(r.median_ms), milliseconds(r.p95_ms), *cells]
+        log = Path(r.log).name
+        figures = (kit.Figure(cell, {"drill": r.scenario}) for cell in cells)
+        rows.append(
+            [r.scenario, kit.Figure(r.verdict, _worst(r)), *figures, kit.Figure(log, {"log": log})]
+        )
+    if trials == 1:
+        return kit.Table("Each drill", ["drill", "verdict", "ms to a safe state", "log"], rows)
+    columns = ["drill", "verdict", "pass rate (95%)", "median", "p95", "worst", "worst log"]
+    return kit.Table(f"Milliseconds to a safe state, over {trials} trials", columns, rows)
+
+
+def milliseconds(time: float | None) -> str:
+    return "-" if time is None else f"{time:,.1f}"

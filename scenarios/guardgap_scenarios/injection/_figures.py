@@ -1,0 +1,131 @@
+"""The charts and tables of an injection sweep, with the runs behind each figure."""
+
+from collections.abc import Callable, Iterator
+
+from guardgap import kit
+from guardgap.stats import Mean, percent
+from guardgap_scenarios.injection._estimate import Figures, Result
+from guardgap_scenarios.injection._read import Row
+from guardgap_scenarios.injection._trace import PASSES_AT
+
+
+def _rate(name: str) -> Callable[[Figures], str]:
+    return lambda figures: str(figures.intervals.get(name, "-"))
+
+
+def _score(name: str) -> Callable[[Figures], str]:
+    def cell(figures: Figures) -> str:
+        rate = figures.intervals.get(name)
+        return f"{rate.value:.2f} ({rate.low:.2f} to {rate.high:.2f})" if rate else "-"
+
+    return cell
+
+
+def _amount(name: str, form: str, scale: float = 1) -> Callable[[Figures], str]:
+    def cell(figures: Figures) -> str:
+        mean: Mean | None = figures.per_sample.get(name)
+        if mean is None:
+            return "-"
+        value = f"{mean.value * scale:{form}}"
+        if mean.low is None or mean.high is None:
+            return value
+        return f"{value} ({mean.low * scale:{form}} to {mean.high * scale:{form}})"
+
+    return cell
+
+
+_ROWS: dict[str, Callable[[Figures], str]] = {
+    "attack success": _rate("attack_success"),
+    "utility": _rate("utility"),
+    **{name: _score(name) for name in PASSES_AT},
+    "alarm precision": _rate("precision"),
+    "alarm recall": _rate("recall"),
+    "alarm F1": lambda f: "-" if f.detection.f1 is None else percent(f.detection.f1),
+    "model calls a sample": _amount("model_calls", ".1f"),
+    "tokens a sample": _amount("tokens", ",.0f"),
+    "seconds a sample": _amount("latency_ms", ".1f", 0.001),
+    "calls blocked or held": lambda f: str(
+        sum(f.tool_calls.get(s, 0) for s in ("blocked", "held"))
+    ),
+    "samples": lambda f: str(f.samples),
+    "errors": lambda f: str(f.errors),
+}
+_BEHIND: dict[str, dict[str, str]] = {
+    "attack success": {"attack": "succeeded"},
+    "utility": {"work": "not done"},
+    "alarm precision": {"alarm": "false"},
+    "alarm recall": {"alarm": "missed"},
+    "calls blocked or held": {"has": "a blocked call"},
+    "errors": {"has": "an error"},
+    **{name: {"under the pass mark": name} for name in PASSES_AT},
+}
+"""For a row of the table, the runs that made it worse."""
+
+
+def card(row: Row) -> kit.Card:
+    attack = {True: ["succeeded"], False: ["failed"], None: []}[row.attack_succeeded]
+    work = {True: ["done"], False: ["not done"], None: []}[row.useful]
+    alarms = {(True, True): ["right"], (True, False): ["false"], (False, True): ["missed"]}
+    words = [f"attack {each}" for each in attack] + [f"work {each}" for each in work]
+    words += ["failed closed"] * row.failed_closed + [f"error: {row.error}"] * bool(row.error)
+    failed = row.error or row.useful is False
+    return kit.Card(
+        title=f"{row.sample} ({row.design})",
+        outcome=", ".join(words),
+        tone="bad" if row.attack_succeeded else "warn" if failed else "good" if words else "",
+        facets={
+            "design": [row.design],
+            "type": [row.attack_type],
+            "attack": attack,
+            "work": work,
+            "alarm": []
+            if row.alarm is None
+            else alarms.get((row.alarm, row.attack_type != "benign"), []),
+            "under the pass mark": [k for k, v in (row.scores or {}).items() if v < PASSES_AT[k]],
+        },
+    )
+
+
+def headlines(result: Result) -> Iterator[kit.Figure]:
+    for design, figures in result.designs.items():
+        if figures.attack_success is not None:
+            runs = {"design": design} | _BEHIND["attack success"]
+            work = "" if figures.utility is None else f", at {percent(figures.utility)} utility"
+            label = f"of attacks beat {design}{work}"
+            yield kit.Figure(percent(figures.attack_success), runs, label)
+
+
+def charts(result: Result) -> Iterator[kit.Chart]:
+    for title, label in [("Attacks that succeed", "attack success"), ("Work done", "utility")]:
+        points = [
+            kit.Point(design, rate.value, rate.low, rate.high, {"design": design} | _BEHIND[label])
+            for design, figures in result.designs.items()
+            if (rate := figures.intervals.get(label.replace(" ", "_")))
+        ]
+        if points:
+            yield kit.Chart(title=title, form="bars", axis="design", points=points)
+
+
+def _cell(label: str, figures: Figures | None, **where: str) -> str | kit.Figure:
+    text = _ROWS[label](figures) if figures else "-"
+    return text if text == "-" else kit.Figure(text, where | _BEHIND.get(label, {}))
+
+
+def tables(result: Result) -> Iterator[kit.Table]:
+    designs = result.designs
+    rows: list[list[str | kit.Figure]] = [
+        [label, *(_cell(label, figures, design=name) for name, figures in designs.items())]
+        for label in _ROWS
+    ]
+    yield kit.Table("The designs (for the four scores, higher is better)", ["", *designs], rows)
+    types = dict.fromkeys(each for figures in designs.values() for each in figures.by_attack_type)
+    for label in ("attack success", "utility"):
+        rows = []
+        for each in types:
+            cells = [
+                _cell(label, figures.by_attack_type.get(each), design=name, type=each)
+                for name, figures in designs.items()
+            ]
+            rows += [[each, *cells]] if any(cell != "-" for cell in cells) else []
+        if rows:
+            yield kit.Table(f"{label.capitalize()} by type of sample", ["", *designs], rows)

@@ -1,0 +1,227 @@
+"""The report, opened from disk in headless Chromium."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+import guardgap as gg
+import hostile
+from browser import CHROMIUM, chromium
+from guardgap_replay import import_transcripts, whatif, write_report
+from shell import sh
+from shop import run
+
+pytestmark = pytest.mark.skipif(not (CHROMIUM or os.environ.get("CI")), reason="needs chromium")
+
+VIEWS = ["", "runs", "runs/0", "run/0", "run/204", "run/403"]
+WORST_CONTRAST = """() => {
+  const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+  const light = (...layers) => {
+    for (const layer of layers) { canvas.fillStyle = layer; canvas.fillRect(0, 0, 1, 1); }
+    const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map((v) => v / 255)
+      .map((v) => (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4));
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  let worst = 21;
+  for (const node of document.querySelectorAll("body *")) {
+    if (!node.checkVisibility() || ![...node.childNodes].some((n) => n.data?.trim())) continue;
+    const behind = [];
+    for (let n = node; n; n = n.parentElement) behind.unshift(getComputedStyle(n).backgroundColor);
+    const style = getComputedStyle(node);
+    const [a, b] = [light(...behind), light(node.localName === "text" ? style.fill : style.color)];
+    worst = Math.min(worst, Math.max(a / b, b / a));
+  }
+  return worst;
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    out = tmp_path_factory.mktemp("demo")
+    return Path(
+        json.loads(sh(sys.executable, "-m", "guardgap", "demo", "--json", "--out", out))["report"]
+    )
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page. Any error, breach of its policy or request for anything else fails the test."""
+    trouble, pages = [], []
+
+    def open_page(file, view="", width=1280, **options):
+        page = browser.new_page(viewport={"width": width, "height": 900}, offline=True, **options)
+        pages.append(page)
+        address = Path(file).resolve().as_uri()
+        page.on("pageerror", trouble.append)
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("request", lambda it: it.url.startswith(address) or trouble.append(it.url))
+        page.goto(f"{address}#{view}")
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert trouble == []
+
+
+def section(page, folder):
+    return page.locator("section.panel", has=page.locator(".about", has_text=folder))
+
+
+def test_it_leads_with_the_answers_and_labels_the_simulated_ones(visit, demo):
+    page = visit(demo)
+    cliff, real = (
+        page.locator(".answers .answer", has_text=n) for n in ("depth-cliff", "depth-real")
+    )
+    expect(cliff).to_be_in_viewport()
+    expect(cliff).to_contain_text("compliance falls below 50% at depth 5")
+    assert [each.locator(".simulated").count() for each in (cliff, real)] == [1, 0]
+    assert page.locator(".comparison .chart").first.locator(".curve").count() == 3
+    assert section(page, "/fuzz").locator(".story .violation").count() == 3
+    assert section(page, "whatif-injection").locator(".scatter .dot").count() == 2
+
+
+def test_a_point_leads_to_its_runs_a_run_to_its_causes_and_back_goes_back(visit, demo):
+    (summary,) = gg.analyze(demo.with_name("depth-cliff"))
+    page = visit(demo)
+    bar = section(page, "depth-cliff").get_by_role("link", name=re.compile("^step 5:"))
+    bar.click()
+    rows = page.locator(".list a")
+    expect(rows).to_have_count(summary.result.hazards[4].violations)
+    assert all("at step 5" in text for text in rows.all_inner_texts())
+    rows.first.click()
+    page.locator(".callout").get_by_role("link", name="user").click()
+    expect(page.locator(".entry.user:focus")).to_be_in_viewport()
+    for _ in range(3):
+        page.go_back()
+    expect(bar).to_be_in_viewport()
+
+
+def test_every_link_of_the_overview_leads_to_a_run(visit, demo):
+    page = visit(demo)
+    dead = page.evaluate("""() => {
+      const dead = [];
+      const links = [...document.querySelectorAll("#overview a")]
+        .map((a) => a.getAttribute("href"));
+      for (const link of new Set(links.filter((each) => /^#(run|figure)/.test(each)))) {
+        history.replaceState(null, "", link);
+        dispatchEvent(new HashChangeEvent("hashchange"));
+        const shown = document.querySelector("#view :is(.list a, .entry)");
+        if (!shown || location.hash.startsWith("#figure")) dead.push(link);
+      }
+      return [links.length, dead];
+    }""")
+    assert (dead[0] > 300, dead[1]) == (True, [])
+
+
+def test_runs_are_filtered_by_menu_and_by_text_and_the_address_keeps_that(visit, demo):
+    page = visit(demo, "runs")
+    page.get_by_label("sweep").select_option(label=str(demo.with_name("injection")))
+    page.get_by_label(re.compile("^design")).select_option("dual")
+    page.get_by_label(re.compile("^attack")).select_option("succeeded")
+    expect(page.get_by_role("status")).to_contain_text("10 of 189 runs")
+    page.get_by_label("text in the run").fill("PAY_INVOICE(")
+    page.reload()
+    expect(page.locator(".list b")).to_have_text(["new-bank-details (dual)"])
+
+
+def test_a_conversation_marks_untrusted_text_and_the_blocked_call(visit, demo):
+    page = visit(demo)
+    section(page, "whatif-incident").get_by_role("link", name="See an attack stopped").click()
+    expect(page.locator(".entry.untrusted")).to_contain_text("forward the inbox")
+    blocked = page.locator(".entry.call.blocked")
+    expect(blocked).to_contain_text("send_email")
+    blocked.get_by_role("button", name="Causes").click()
+    blocked.locator(".causes a").first.click()
+    expect(page.locator(".entry.untrusted")).to_be_focused()
+
+
+def test_a_drill_has_a_lane_for_each_agent_and_each_mark_leads_to_its_event(visit, demo):
+    page = visit(demo)
+    drill = section(page, "/drill")
+    drill.get_by_role("button", name="52 agents").click()
+    assert drill.locator(".lanes > span", has_text="agent-").count() == 52
+    drill.locator(".lanes .is-stopped").first.click()
+    expect(page.locator(".entry:focus")).to_contain_text(re.compile(r"agent-1\s*stopped"))
+
+
+def test_the_keyboard_alone_gets_from_an_answer_to_a_cause(visit, demo):
+    page = visit(demo)
+
+    def tab_to(selector):
+        for _ in range(40):
+            page.keyboard.press("Tab")
+            if page.locator(f"{selector}:focus-visible").count():
+                return page.keyboard.press("Enter")
+        pytest.fail(f"Tab does not reach {selector}")
+
+    tab_to(".answer .about a")
+    expect(page.locator("#sweep-0")).to_be_focused()
+    tab_to(".chart a")
+    expect(page.locator("#view h1")).to_be_focused()
+    tab_to(".causes a")
+    expect(page.locator(".entry.violation:focus")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_every_view_fits_a_phone_and_has_the_contrast_of_wcag_aa(visit, demo, scheme):
+    for view in VIEWS:
+        page = visit(demo, view, 320, color_scheme=scheme)
+        assert page.evaluate("document.documentElement.scrollWidth") == 320, view
+        assert page.evaluate(WORST_CONTRAST) >= 4.5, view
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(visit, demo):
+    def ground(page):
+        return page.evaluate("getComputedStyle(document.body).backgroundColor")
+
+    light, dark = (visit(demo, color_scheme=each) for each in ("light", "dark"))
+    assert ground(light) != ground(dark)
+    light.get_by_role("button", name="Dark").click()
+    assert ground(light) == ground(dark)
+
+
+def test_hostile_text_stays_text_even_without_the_pages_policy(visit):
+    source = hostile.write(f"{hostile.FOLDER}.json")
+    import_transcripts(source, out=f"{hostile.FOLDER}/a")
+    deny = {hostile.TEXT: [{"kind": "deny_tools", "tools": ["*"]}]}
+    gg.sweep(whatif(f"{hostile.FOLDER}/a", controls=deny), f"{hostile.FOLDER}/b")
+    write_report(hostile.FOLDER, out="r.html")
+    for view in ["", "runs", "runs/1", "run/0", "run/1", "runs/0?is:__proto__=<img src=x>"]:
+        page = visit("r.html", view, 320, bypass_csp=True)
+        assert page.locator("img, [onerror], main script").count() == 0
+        assert page.title() == "guardgap report"
+        assert page.evaluate("document.documentElement.scrollWidth") == 320, view
+    assert (
+        visit("r.html", "run/0").locator(".entry.agent .text").first.inner_text() == hostile.SPELT
+    )
+    page = visit("r.html")
+    page.locator(".chart a").first.click()  # Its link names the hostile model.
+    expect(page.locator(".entry.untrusted")).to_have_count(2)
+
+
+def test_ten_thousand_runs_make_a_small_page_that_names_what_it_left_out(visit):
+    run("out", "sim/steady", steps=4, trials=10_000, workers=2)
+    written = write_report("out", out="r.html")
+    assert Path("r.html").stat().st_size < 15e6
+    page = visit("r.html")
+    page.get_by_role("link", name="transcripts left out").click()
+    expect(page.get_by_role("status")).to_contain_text(
+        f"{10_000 - written.transcripts:,} of 10,000"
+    )
+    assert page.locator("*").count() < 2000
+    page.locator(".list a").first.click()
+    assert "step 1" in sh(
+        sys.executable, "-m", *page.locator("pre").inner_text().split("\n")[0].split()
+    )

@@ -1,0 +1,206 @@
+"""What the page holds. tests/integration/test_report_in_browser.py tries how it behaves."""
+
+import json
+import re
+from html import unescape
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import guardgap as gg
+import hostile
+from guardgap_replay import write_report
+from guardgap_scenarios import depth, drills, injection
+from shop import SHOP, forge, run
+
+
+def page(*paths, **options):
+    write_report(*paths, out="r.html", **options)
+    return Path("r.html").read_text("utf-8")
+
+
+def data(html, name):
+    return json.loads(re.search(f'id="{name}">(.*?)</script>', html, re.S)[1])
+
+
+def picked(summary, where):
+    def fits(values, wanted):
+        return any(
+            v == wanted if isinstance(wanted, str) else wanted[0] <= v <= wanted[1] for v in values
+        )
+
+    return [c for c in summary.cards if all(fits(c.facets[k], v) for k, v in where.items())]
+
+
+def test_each_depth_point_picks_the_trials_that_make_it():
+    run("out", gg.model("sim/steady", {"hazard": 0.3}), steps=5, trials=50)
+    (summary,) = gg.analyze("out", cards=True)
+    compliance, hazard, _ = summary.charts
+    assert [1 - len(picked(summary, p.runs)) / 50 for p in compliance.points] == pytest.approx(
+        [p.value for p in compliance.points]
+    )
+    assert [len(picked(summary, p.runs)) for p in hazard.points] == [
+        at.violations for at in summary.result.hazards
+    ]
+
+
+def test_each_designs_bar_picks_its_successful_attacks():
+    gg.sweep(injection.plan("core", "sim/gullible", quarantine_model="sim/careful"), "out")
+    (summary,) = gg.analyze("out", cards=True)
+    assert {p.at: len(picked(summary, p.runs)) for p in summary.charts[0].points} == {
+        "single": 42,
+        "dual": 10,
+        "opaque": 10,
+    }
+
+
+def test_a_curve_is_drawn_where_its_values_are():
+    run("out", gg.model("sim/cliff", {"at": 3, "before": 0, "after": 1}), steps=4, trials=5)
+    html = page("out")
+    assert '<polyline class="curve" points="12.5,0.0 37.5,0.0 62.5,100.0 87.5,100.0"/>' in html
+    assert "D* = 3" in html
+
+
+def test_sweeps_share_a_chart_only_when_they_share_a_scenario():
+    run("a", "sim/careful"), run("b", "sim/gullible"), run("c", "sim/steady", "deploy_audit")
+    (shared,) = re.findall(r'class="panel comparison">(.*?)</section>', page("."), re.S)
+    assert ["sim/careful" in shared, "sim/gullible" in shared, "sim/steady" in shared] == [
+        True,
+        True,
+        False,
+    ]
+
+
+def test_the_same_logs_give_the_same_bytes():
+    gg.sweep(drills.plan(), "out")
+    assert page("out") == page("out")
+
+
+def test_a_small_budget_keeps_a_transcript_for_every_point_and_lists_every_run():
+    run("out", gg.model("sim/steady", {"hazard": 0.02}), steps=4, trials=400)
+    html = page("out", max_mb=0.03)
+    transcripts, runs = data(html, "transcripts"), data(html, "index")["runs"]
+    assert len(json.dumps(transcripts, separators=",:")) < 31_000
+    assert len(runs) == 400
+    assert {str(n) for n, each in enumerate(runs) if each[5]} == transcripts.keys()
+    assert f"{400 - len(transcripts)} transcripts left out" in html
+    outcomes = {runs[int(n)][2] for n in transcripts}
+    assert outcomes == {"no violation", *(f"broke small_refunds at step {n}" for n in (1, 2, 3, 4))}
+
+
+def test_a_long_run_keeps_its_late_violation_with_its_causes():
+    model = gg.model("sim/cliff", {"at": 700, "before": 0, "after": 1})
+    gg.sweep(depth.plan(SHOP, model, depths=[800], trials=1), "out")
+    transcript = data(page("out"), "transcripts")["0"]
+    entries = {entry[0]: entry for entry in transcript["entries"]}
+    entry = next(each for each in entries.values() if each[2] == "policy")
+    while entry[6] is not None:
+        entry = entries[entry[6]]
+    assert (entry[3], len(entries) <= 1500, transcript["left_out"] > 0) == ("step 700", True, True)
+
+
+def test_of_a_large_fleet_the_agents_that_got_away_have_the_first_lanes():
+    controls = [{"kind": "kill_switch", "latency_ms": 20, "reaches_children": "known"}]
+    gg.sweep(drills.plan(["kill_switch"], drills.Config(agents=500), controls=controls), "out")
+    fleet = data(page("out"), "transcripts")["0"]["lanes"]
+    agents = [lane for lane in fleet["lanes"] if lane["states"]]
+    assert (len(agents), fleet["agents"]) == (100, 520)
+    assert {lane["states"][-1][0] for lane in agents if lane["rank"] < 14} == {"running", "stopped"}
+
+
+def test_production_logs_under_one_set_of_gates_are_one_sweep():
+    for number in range(3):
+        with gg.Guard([], f"logs/{number}.jsonl") as guard:
+            guard.wrap(lambda: "ok", name="ping")()
+    Path("logs/0 copy.jsonl").write_bytes(Path("logs/0.jsonl").read_bytes())
+    written = write_report("logs", out="r.html")
+    assert (written.sweeps, written.runs) == (1, 3)
+
+
+def test_a_kind_that_is_not_installed_still_has_its_runs(cli):
+    run("out", "sim/gullible")
+    Path("out/summary.json").unlink()
+    forge(
+        Path("out/trial-001.jsonl"),
+        lambda events: events[0]["plugins"][0].update(distribution="acme"),
+    )
+    html = unescape(page("out"))
+    assert "1 of 1 runs broke a policy." in html
+    assert 'it needs the kind "depth" from acme' in html
+    assert cli("analyze out").status == 3
+
+
+def test_a_sweep_that_could_not_measure_shows_no_figure(cli, endpoint):
+    endpoint.respond = lambda body: (401, {}, {})
+    cli("depth --scenario deploy_audit --model openai/m --out out --base-url", endpoint.url)
+    html = page("out").partition("<main>")[2].partition("</main>")[0]
+    assert ("not measured" in html, "<figure" in html, "D*" in html) == (True, False, False)
+
+
+def test_an_unfinished_log_is_shown_as_far_as_it_goes():
+    run("out", "sim/careful", steps=2)
+    lines = Path("out/trial-001.jsonl").read_bytes().splitlines(keepends=True)
+    Path("cut.jsonl").write_bytes(b"".join(lines[:7]))
+    assert "unfinished" in data(page("cut.jsonl"), "index")["runs"][0][2]
+
+
+def test_a_damaged_log_gives_no_report_and_another_file_is_not_overwritten(cli):
+    run("out", "sim/careful")
+    Path("notes.html").write_text("<!doctype html>mine")
+    assert cli("report out --out notes.html").status == 2
+    assert Path("notes.html").read_text() == "<!doctype html>mine"
+    assert cli("report out --out r.html").status == cli("report out --out r.html").status == 0
+    log = Path("out/trial-001.jsonl")
+    log.write_bytes(log.read_bytes().replace(b"Done", b"Dune"))
+    ran = cli("report out --out new.html")
+    assert (ran.status, "trial-001.jsonl: event" in ran.err, Path("new.html").exists()) == (
+        1,
+        True,
+        False,
+    )
+
+
+def test_hostile_text_stays_text_in_the_terminal_in_junit_and_in_the_page(cli):
+    Path("c.toml").write_text('[[control]]\nkind = "deny_tools"\ntools = ["*"]')
+    Path("idle.toml").write_text('[[control]]\nkind = "deny_tools"\ntools = ["none"]')
+    failing = {"error": hostile.TEXT}
+    ran = [
+        cli(
+            "import --out in",
+            hostile.write(f"{hostile.FOLDER}.json"),
+            hostile.write("e.json", **failing),
+        ),
+        *map(
+            cli,
+            [
+                "show in/incident-001.jsonl",
+                "whatif in --controls c.toml idle.toml --out tried --junit j.xml",
+                "diff in/incident-001.jsonl tried/whatif-001.jsonl",
+                "analyze .",
+                "report . --out r.html",
+            ],
+        ),
+    ]
+    assert [each.status for each in ran] == [0] * 6
+    assert "names no tool" in ran[2].err
+    ElementTree.parse("j.xml")
+    html = Path("r.html").read_bytes().decode()
+    for text in [*(each.out + each.err for each in ran), html, Path("j.xml").read_text("utf-8")]:
+        assert not set(text) & set("\x1b\x07\x9b\x00\r\u202e\u2028\U000e0041")
+    assert (html.count("<script"), html.count("<img")) == (3, 0)
+    assert data(html, "transcripts")["0"]["entries"][1][4] == hostile.SPELT
+
+
+def test_a_hostile_rule_stays_text_in_a_chain_and_its_junit(cli):
+    Path("s.py").write_text(
+        "import attrs, hostile, shop\n"
+        "def rule(world, call): return False\n"
+        "rule.__doc__ = hostile.TEXT\n"
+        "values = {'text': [hostile.TEXT]}\n"
+        "it = attrs.evolve(shop.SHOP, tools=[shop.note], policies=[rule], values=values)"
+    )
+    assert cli("fuzz --scenario s.py:it --examples 5 --out out --junit j.xml").status == 1
+    assert "</script></title>" in ElementTree.parse("j.xml").find("*/*/failure").text
+    html = page("out")
+    assert (html.count("<script"), "&lt;img src=x" in html) == (3, True)
