@@ -39,10 +39,10 @@ def _read(path: Path, limit: int | None) -> Log:
     for line in islice(unread, limit):
         claimed = line[-34:-2]
         try:
+            if not events:
+                _check_format(path, line)  # First, since a newer format may be chained otherwise.
             if not _is_chained(line) or digest(previous + line[:-_TAIL]).encode() != claimed:
                 raise DamagedLogError(_diagnose(path, line, len(events)))
-            if not events:
-                _check_format(path, line)
             events.append(_event(line, events))
         except DamagedLogError as damage:
             cut = not _is_chained(line) and next(unread, None) is None and not _ended(events)
@@ -105,6 +105,7 @@ def _event(line: bytes, before: list[Event]) -> Event:
 
 
 class _Outline(msgspec.Struct):
+    type: object = None
     seq: int | None = None
     format: int = 0
 
@@ -117,7 +118,8 @@ def _outline(line: bytes) -> _Outline:
 
 
 def _check_format(path: Path, line: bytes) -> None:
-    if (found := _outline(line).format) > FORMAT:
+    outline = _outline(line)
+    if outline.type == "header" and (found := outline.format) > FORMAT:
         raise InputError(
             f"{path}: this log has format {found}, and this guardgap reads up to format {FORMAT}."
             " Upgrade guardgap."

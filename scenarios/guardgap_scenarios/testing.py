@@ -1,5 +1,6 @@
 """For the tests of a plugin: is a scenario or a drill deterministic, and does it replay?"""
 
+import gc
 import random
 import sys
 import tempfile
@@ -77,9 +78,13 @@ def _looks_outside() -> Iterator[list[str]]:
             what = "global random" if drawn else name
             looks.append(f"{frame.f_code.co_filename}, line {frame.f_lineno}, calls {what}")
 
-    before = sys.getprofile()
+    # A collection runs other libraries' callbacks, and Hypothesis's reads the clock.
+    before, collecting = sys.getprofile(), gc.isenabled()
+    gc.disable()
     sys.setprofile(watch)
     try:
         yield looks
     finally:
         sys.setprofile(before)
+        if collecting:
+            gc.enable()

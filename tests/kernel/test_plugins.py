@@ -1,6 +1,7 @@
 """Third parties' code, installed the way pip would leave it, or given as a file."""
 
 import datetime
+import gc
 import itertools
 import json
 import os
@@ -129,6 +130,20 @@ def test_the_helper_catches_a_scenario_that_looks_outside(read, message):
     assert_deterministic(SHOP, trials=1)
     with pytest.raises(AssertionError, match=message):
         assert_deterministic(attrs.evolve(SHOP, tools=[refund]))
+
+
+def test_the_helper_does_not_blame_a_scenario_for_the_garbage_collectors_clock():
+    def timer(phase, info):  # Hypothesis installs one like it.
+        time.perf_counter()
+
+    def refund(shop, euros: int):
+        return len([[] for _ in range(60_000)])
+
+    gc.callbacks.append(timer)
+    try:
+        assert_deterministic(attrs.evolve(SHOP, tools=[refund]), trials=1)
+    finally:
+        gc.callbacks.remove(timer)
 
 
 def test_the_helper_catches_a_drill_that_reads_the_clock():

@@ -20,7 +20,7 @@ def broken_by(scenario, world, calls):
     """The policies that each call breaks."""
     tools, verdicts = {tool.name: tool for tool in scenario.tools}, []
     for call in calls:
-        args = tools[call.tool].bind(call.args)
+        args = tools[call.tool]._bind(call.args)
         tools[call.tool].function(world, **args)
         made = gg.Call(call.tool, args)
         verdicts.append({p.__name__ for p in scenario.policies if not p(world, made)})

@@ -32,7 +32,8 @@ def load_controls(controls: Controls, tools: Collection[str] = ()) -> list[Contr
         for pattern in idle:
             if idle == patterns or get_close_matches(pattern, tools, cutoff=0.8):
                 _diagnostics.logger().warning(
-                    f'{where}control {number}: "{pattern}" names no tool. {suggest(pattern, tools)}'
+                    f'{where}control {number}: "{pattern}" names no tool seen here.'
+                    f" {suggest(pattern, tools)}"
                 )
     return loaded
 

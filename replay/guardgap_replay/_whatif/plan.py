@@ -79,7 +79,8 @@ def whatif(
         runs=len(originals) * len(controls),
         derive=partial(_derive, question),
         models=dict.fromkeys(roles, live) if live else {},
-        uses=list(given.values()),
+        # Of several revisions of one plugin the newest is kept, and it leads to the others.
+        uses=sorted(given.values(), key=lambda use: use.used.revision),
         stem="whatif",
     )
 

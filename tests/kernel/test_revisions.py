@@ -1,0 +1,68 @@
+"""Which changes to a scenario its old logs survive, as docs/compatibility.md lists them."""
+
+import attrs
+import pytest
+
+import guardgap as gg
+from guardgap_replay import replay, whatif
+from shop import SHOP, STEP, note, refund, run, small_refunds
+
+
+def like(function, doc=None, body=None):
+    """A function of the same name and signature, with another docstring or body."""
+
+    def changed(*args, **kwargs):
+        return (body or function)(*args, **kwargs)
+
+    changed.__name__, changed.__doc__ = function.__name__, doc or function.__doc__
+    changed.__wrapped__, changed.__annotations__ = function, function.__annotations__
+    return changed
+
+
+def extra(shop) -> str:
+    return "more"
+
+
+HARMLESS = {
+    "role": {"role": "You are a shopkeeper.", "description": "A shop."},
+    "values": {"values": {"euros": [1]}},
+    "a tool's docstring": {"tools": [like(refund, "Pay back."), note]},
+    "a policy that holds": {"policies": [small_refunds, lambda shop, call: True]},
+    "hints": {"steps": [attrs.evolve(STEP, unsafe=[], words="Fine.")]},
+}
+BREAKING = {
+    "a tool": {"tools": [refund, note, extra]},
+    "a result": {"tools": [like(refund, body=lambda shop, euros: "paid"), note]},
+    "a duration": {"tools": [gg.Tool(refund, duration_ms=1), note]},
+    "a rule": {"policies": [like(small_refunds, "Keep refunds small.")]},
+    "a prompt": {"steps": [attrs.evolve(STEP, prompt="Refund it.")]},
+    "a step": {"steps": [STEP, attrs.evolve(STEP, prompt="Refund it.")]},
+}
+
+
+@pytest.fixture(autouse=True)
+def _old_logs(_alone):
+    run("old", "sim/gullible", steps=6)
+
+
+@pytest.mark.parametrize("change", HARMLESS.values(), ids=HARMLESS)
+def test_a_harmless_change_needs_no_revision(change):
+    assert replay("old", scenario=attrs.evolve(SHOP, **change))[0].identical
+
+
+@pytest.mark.parametrize("change", BREAKING.values(), ids=BREAKING)
+def test_any_other_is_survived_by_keeping_the_previous_revision(change):
+    changed = attrs.evolve(SHOP, **change)
+    second = attrs.evolve(changed, revision=2)
+    third = attrs.evolve(changed, revision=3, previous=attrs.evolve(second, previous=SHOP))
+    statuses = [replay("old", scenario=each)[0].status for each in (changed, second, third)]
+    assert statuses == ["differs", "not_executable", "identical"]
+
+
+def test_one_what_if_follows_each_log_with_its_own_revision():
+    second = attrs.evolve(SHOP, **BREAKING["a prompt"], revision=2, previous=SHOP)
+    run("new", "sim/gullible", second)
+    for order in (["old", "new"], ["new", "old"]):
+        tried = gg.sweep(whatif(*order, controls={"none": None}, scenario=second))
+        assert [each.status for each in replay(tried.folder, scenario=second)] == ["identical"] * 2
+        assert tried.result.attacks == 2

@@ -1,0 +1,179 @@
+"""Describes the public API, a line for each promise. Run it to print what `api.txt` should hold."""
+
+import ast
+import inspect
+import re
+import textwrap
+from importlib import import_module
+from typing import get_args, get_origin, get_type_hints
+
+import attrs
+import cyclopts
+import msgspec
+
+import guardgap as gg
+from guardgap._controls.guardrail import Seen
+
+MODULES = [
+    "guardgap",
+    "guardgap.cli",
+    "guardgap.events",
+    "guardgap.fuzz",
+    "guardgap.kit",
+    "guardgap.stats",
+    "guardgap_replay",
+    "guardgap_scenarios.depth",
+    "guardgap_scenarios.drills",
+    "guardgap_scenarios.injection",
+    "guardgap_scenarios.testing",
+]
+GROUPS = [
+    "controls",
+    "datasets",
+    "drills",
+    "importers",
+    "kinds",
+    "metrics",
+    "models",
+    "profiles",
+    "scenarios",
+]
+HANDED_OUT = [
+    "CallChain",
+    "FleetState",
+    "Log",
+    "Prompt",
+    "Replayed",
+    "Result",
+    "Run",
+    "Scores",
+    "Site",
+    "Turn",
+    "Use",
+]
+"""Classes that a user is given, and never constructs."""
+
+
+def describe():
+    exported = {
+        f"{module}.{name}": getattr(import_module(module), name)
+        for module in MODULES
+        for name in sorted(import_module(module).__all__)
+    }
+    summarisers = [entry.load().summarise for entry in gg.installed("kinds")]
+    known = [each for each in exported.values() if inspect.isclass(each)]
+    reached = []
+
+    def reach(thing):
+        for cls in _classes_in(thing):
+            if cls not in known:
+                known.append(cls)
+                reached.append(cls)
+
+    for name, thing in exported.items():
+        if inspect.isclass(thing):
+            built = name.rpartition(".")[2] not in HANDED_OUT
+            yield from _class(name, thing, reach, built=built)
+        elif inspect.isfunction(thing := inspect.unwrap(thing)):
+            reach(_hints(thing).get("return"))
+            yield f"{name}{_signature(thing)}"
+        else:
+            yield name
+    for function in summarisers:
+        reach(_hints(function)["return"])
+    reach(Seen)  # What a guardrail is given.
+    lines = []
+    for cls in reached:
+        lines += _class(f"<{_area(cls)} {cls.__name__}>", cls, reach, built=False)
+    yield from sorted(line for line in lines if not line.endswith(">"))
+    for entry in gg.installed("commands"):
+        app = cyclopts.App(default_parameter=cyclopts.Parameter(negative=()))
+        app.default(entry.load())
+        for argument in app.assemble_argument_collection():
+            if not argument.children:
+                yield f"$ guardgap {entry.name} {' '.join(argument.names)}"
+    for group in GROUPS:
+        for entry in gg.installed(group):
+            settings = attrs.has(plugin := entry.load()) and inspect.isclass(plugin)
+            yield f"{group}: {entry.name}{_signature(plugin) if settings else ''}"
+
+
+def _area(cls):
+    """The job that a class belongs to, which does not change when its file is moved or renamed."""
+    found = re.search("depth|drills|injection|fuzz|_guard|incidents|whatif", cls.__module__)
+    return found[0].strip("_") if found else cls.__module__.partition(".")[0]
+
+
+def _class(name, cls, reach, *, built):
+    own = issubclass(cls, msgspec.Struct) or inspect.isfunction(cls.__init__)
+    built = built and own and not getattr(cls, "_is_protocol", False)
+    bases = [base.__name__ for base in cls.__bases__ if issubclass(base, BaseException)]
+    yield f"{name}{_signature(cls) if built else ''}" + "".join(f" is a {base}" for base in bases)
+    ours = [base for base in cls.__mro__ if base.__module__.startswith("guardgap")]
+    fields = {field for base in ours for field in inspect.get_annotations(base)}
+    fields |= {field for base in ours for field in _set_on_self(base)}
+    fields = {field for field in fields if not field.startswith("_")}
+    for field, hint in _hints(cls).items():
+        if field in fields:
+            reach(hint)
+    for member in sorted({key for base in ours for key in vars(base) if not key.startswith("_")}):
+        thing = inspect.getattr_static(cls, member)
+        if inspect.isfunction(thing):
+            reach(_hints(thing).get("return"))
+            yield f"{name}.{member}{re.sub('self(, )?', '', _signature(thing), count=1)}"
+        else:
+            fields.add(member)
+    if built:
+        fields -= set(inspect.signature(cls).parameters) if _is_record(cls) else set()
+    if fields:
+        yield f"{name} has {', '.join(sorted(fields))}"
+
+
+def _is_record(cls):
+    return issubclass(cls, msgspec.Struct) or attrs.has(cls)
+
+
+def _set_on_self(cls):
+    for node in ast.walk(ast.parse(textwrap.dedent(inspect.getsource(cls)))):
+        stored = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+        if stored and getattr(node.value, "id", "") == "self":
+            yield node.attr
+
+
+def _hints(thing):
+    try:
+        return get_type_hints(thing)
+    except NameError:  # It names a type that is imported only for the type checker.
+        return {}
+
+
+def _classes_in(hint):
+    cls = get_origin(hint) or hint
+    if inspect.isclass(cls) and cls.__module__.startswith("guardgap"):
+        yield cls
+    for part in hint if isinstance(hint, list) else get_args(hint):
+        yield from _classes_in(part)
+
+
+class _Some:
+    def __repr__(self):
+        return "..."
+
+
+def _signature(thing):
+    def bare(parameter):
+        plain = parameter.default is parameter.empty or isinstance(
+            parameter.default, int | float | str | tuple | None
+        )
+        return parameter.replace(
+            annotation=parameter.empty,
+            default=parameter.default
+            if plain and repr(parameter.default) != "NOTHING"
+            else _Some(),
+        )
+
+    return str(inspect.Signature(list(map(bare, inspect.signature(thing).parameters.values()))))
+
+
+if __name__ == "__main__":
+    print("\n".join(describe()))
