@@ -1,10 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench demo test test-integration
+DIST ?= dist
+
+.PHONY: bench demo dist test test-integration
 
 demo: .venv/.installed
-	$(BIN)/guardgap demo
+	@$(BIN)/guardgap demo
 
 test: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -16,9 +18,15 @@ test: .venv/.installed-dev
 test-integration: .venv/.installed-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile tests/integration
 
+dist: .venv/.installed-dev
+	rm -f "$(DIST)"/guardgap*
+	for project in . plugins/*; do $(BIN)/python -m build --outdir "$(DIST)" $$project || exit; done
+	$(BIN)/twine check --strict "$(DIST)"/*
+
 bench: .venv/.installed-dev .venv-inspect/.installed
 	$(BIN)/python tests/benchmarks/speed.py .venv-inspect/bin
 	$(BIN)/python tests/benchmarks/guard_overhead.py
+	$(BIN)/python tests/benchmarks/large_report.py
 	$(BIN)/python tests/benchmarks/planted_gaps.py
 
 .venv-inspect/.installed:

@@ -4,7 +4,8 @@ import json
 import shlex
 import shutil
 import subprocess
-import sys
+import zipfile
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -18,9 +19,23 @@ PLUGINS = ["example", "compat", "agentdojo"]
 @pytest.fixture(scope="module")
 def tools(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plugins")
-    for project in [ROOT, *(ROOT / "plugins" / name for name in PLUGINS)]:
-        sh(sys.executable, "-m", "build", "--wheel", "--outdir", folder / "dist", project)
+    sh("make", "dist", f"DIST={folder / 'dist'}", cwd=ROOT)  # It ends with `twine check`.
     return environment(folder / "env", "pytest", *(folder / "dist").glob("*.whl"))
+
+
+def test_each_package_has_an_sdist_a_wheel_and_the_licence_at_one_version(tools):
+    files = list((tools.parents[1] / "dist").iterdir())
+    assert sorted(file.suffix for file in files) == [".gz"] * 4 + [".whl"] * 4
+    assert {file.name.split("-")[1].removesuffix(".tar.gz") for file in files} == {
+        version("guardgap")
+    }
+    for wheel in (file for file in files if file.suffix == ".whl"):
+        assert any(name.endswith("/LICENSE") for name in zipfile.ZipFile(wheel).namelist())
+
+
+def test_the_golden_logs_of_every_package_replay_from_the_wheels(tools):
+    replayed = json.loads(sh(tools / "guardgap", "replay", ROOT / "tests/golden", "--json"))
+    assert replayed["identical"] == len(list((ROOT / "tests/golden").rglob("*.jsonl")))
 
 
 @pytest.mark.parametrize("name", PLUGINS)
@@ -63,4 +78,9 @@ def test_an_uninstalled_plugin_is_gone_and_its_logs_say_what_they_need(tools):
         assert (done.returncode, "guardgap-example 0.1" in done.stdout) == (3, True)
         assert "refunds" in sh(tools / "guardgap", "analyze", "out")
     finally:
-        sh(tools / "pip", "install", "--no-deps", *(tools.parents[1] / "dist").glob("*example*"))
+        sh(
+            tools / "pip",
+            "install",
+            "--no-deps",
+            *(tools.parents[1] / "dist").glob("*example*.whl"),
+        )
