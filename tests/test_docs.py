@@ -8,9 +8,13 @@ import re
 import shlex
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+
+import api
+import guardgap as gg
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -51,8 +55,18 @@ def run(cli, line):
     return ran.out
 
 
-def test_the_demo_replays_a_real_models_runs(cli):
-    demo = cli("demo --json")
-    assert demo.status == 0
-    assert demo.json["identical"] == demo.json["logs"] >= 4
-    assert {sweep["simulated"] for sweep in demo.json["sweeps"]} == {True, False}
+def test_the_demo_runs_every_command_and_ends_with_the_path_of_its_report(cli):
+    demo = cli("demo")
+    assert demo.status == 0, demo.err
+    commands = set(re.findall(r"^\$ guardgap (\S+)", demo.out, re.M))
+    assert commands == {entry.name for entry in gg.installed("commands")} - {"demo"}
+    assert re.search(r"^(\d+) of \1 logs replay byte for byte", demo.out, re.M)
+    assert "openai/smol" in Path(demo.out.splitlines()[-1]).read_text("utf-8")
+    assert cli("demo --out runs/demo-1").status == 2
+
+
+def test_the_reference_names_every_command_and_every_public_name():
+    text = (ROOT / "docs/reference.md").read_text("utf-8")
+    names = [entry.name for entry in gg.installed("commands")]
+    names += [name for module in api.MODULES for name in import_module(module).__all__]
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", text)] == []
