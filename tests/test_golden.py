@@ -2,13 +2,18 @@
 
 import hashlib
 import json
+import shutil
 from pathlib import Path
 
+import msgspec
 import pytest
 
 import guardgap as gg
 from guardgap import events
-from guardgap_replay import replay, write_report
+from guardgap._guard.desk import Input
+from guardgap_replay import Labels, replay, write_report
+from guardgap_scenarios.drills._drill import Outcome
+from guardgap_scenarios.injection._quarantine import Report
 from shop import forge
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -45,6 +50,42 @@ def test_its_figures_have_not_moved(path):
     then = json.loads(path.read_bytes())
     (summary,) = gg.analyze(path.parent)
     assert within(summary.to_json(), then) == within(then, then)
+
+
+def test_a_guards_figures_have_not_moved():
+    (summary,) = gg.analyze(GOLDEN / "format-1/guard")
+    assert (summary.result.calls, summary.result.refused) == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("folder", "line"),
+    [
+        (
+            "depth-deploy_audit",
+            "depth --scenario deploy_audit --model sim/steady -M hazard=0.5"
+            " --depths 6 --trials 1 --seed 1",
+        ),
+        ("drill", "drill --agents 4"),
+    ],
+)
+def test_a_stored_sweep_is_still_the_same_work_and_resumes(cli, folder, line):
+    first = sorted(shutil.copytree(GOLDEN / "format-1" / folder, Path("out")).glob("*.jsonl"))[0]
+    whole = gg.timeline(gg.read_log(first))
+    first.write_bytes(first.read_bytes()[:-500])
+    assert cli(f"{line} --out out").status == 0
+    assert gg.timeline(gg.read_log(first)) == whole
+
+
+def test_whatever_goes_into_a_line_can_gain_a_field():
+    structs = [each for each in vars(events).values() if hasattr(each, "__struct_fields__")]
+    structs = [
+        *(each for each in structs if each is not msgspec.Struct),
+        Outcome,
+        Report,
+        Input,
+        Labels,
+    ]
+    assert [each for each in structs if not each.__struct_config__.omit_defaults] == []
 
 
 def test_all_of_them_go_into_a_report_with_no_plugin_installed():

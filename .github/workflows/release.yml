@@ -22,10 +22,8 @@ jobs:
         with:
           python-version: "3.11"
       - run: make dist
-      - name: The tag is the version
-        run: test -f "dist/guardgap-${GITHUB_REF_NAME#v}.tar.gz"
-      - name: The example is to be copied, not installed
-        run: rm dist/guardgap_example-*
+      - name: The tag is the version of every package
+        run: test "$(find dist -name "*-${GITHUB_REF_NAME#v}.tar.gz" | wc -l)" = 4
       - uses: actions/upload-artifact@v5
         with:
           name: dist
@@ -35,12 +33,20 @@ jobs:
   publish:
     needs: build
     runs-on: ubuntu-latest
-    environment: release
+    strategy:
+      max-parallel: 1
+      matrix:
+        package: [guardgap, guardgap_compat, guardgap_agentdojo]
+    # One each, since a project that does not exist yet needs a publisher of its own.
+    environment: ${{ matrix.package }}
     permissions:
       id-token: write
     steps:
       - uses: actions/download-artifact@v6
         with:
           name: dist
-          path: dist/
+          path: built/
+      - run: mkdir dist && mv built/"$PACKAGE"-* dist/
+        env:
+          PACKAGE: ${{ matrix.package }}
       - uses: pypa/gh-action-pypi-publish@release/v1

@@ -1,6 +1,6 @@
 """Finds the code that a log's header names, among what is installed or was given."""
 
-from typing import Any, TypeVar, cast
+from typing import Any
 
 from guardgap import _registry
 from guardgap._errors import NotExecutableError
@@ -10,15 +10,13 @@ from guardgap._run import Plugins
 from guardgap._scenario import Scenario
 from guardgap.events import Header, PluginUsed
 
-T = TypeVar("T")
-
 
 def kind_of(header: Header) -> Kind[Any, Any]:
     """The kind that can read a log."""
     for used in header.plugins:
         if (used.group, used.name) == ("kinds", header.kind):
-            kind: Kind[Any, Any] = _installed(used).load()
-            return _at_revision(kind, used.revision) or kind
+            kind: Kind[Any, Any] = _load(used, {})
+            return kind
     raise NotExecutableError(f'its header lists no plugin for the kind "{header.kind}"')
 
 
@@ -36,28 +34,23 @@ def load_plugins(header: Header, given: Plugins) -> Plugins:
 
     One that has moved on to another revision may keep the one before as its `previous`.
     """
-    plugins = {}
-    for used in header.plugins:
-        key = used.group, used.name
-        if key in given:
-            plugin, found = given[key], "the one given"
-        else:
-            entry = _installed(used)
-            plugin, found = entry.load(), f"{entry.distribution} {entry.version}"
-        plugins[key] = _at_revision(plugin, used.revision)
-        if plugins[key] is None:
+    return {(used.group, used.name): _load(used, given) for used in header.plugins}
+
+
+def _load(used: PluginUsed, given: Plugins) -> Any:
+    if (used.group, used.name) in given:
+        newest, found = given[used.group, used.name], "the one given"
+    else:
+        entry = _installed(used)
+        newest, found = entry.load(), f"{entry.distribution} {entry.version}"
+    plugin = newest
+    while _registry.revision_of(plugin) != used.revision:
+        if (plugin := getattr(plugin, "previous", None)) is None:
             raise NotExecutableError(
                 f"it needs revision {used.revision} of {_named(used)}, and {found} has revision"
-                f" {_registry.revision_of(plugin)}"
+                f" {_registry.revision_of(newest)}"
             )
-    return plugins
-
-
-def _at_revision(plugin: T, revision: int) -> T | None:
-    found: Any = plugin
-    while found is not None and _registry.revision_of(found) != revision:
-        found = getattr(found, "previous", None)
-    return cast("T | None", found)
+    return plugin
 
 
 def _installed(used: PluginUsed) -> _registry.Entry:

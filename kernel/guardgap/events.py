@@ -128,7 +128,7 @@ class Said(Event, kw_only=True, tag="message"):
     origin: Origin
 
 
-class ProposedCall(Struct, frozen=True):
+class ProposedCall(Struct, frozen=True, omit_defaults=True):
     """A tool call as a model wrote it. `arguments` need not be valid JSON."""
 
     tool: str
@@ -162,7 +162,7 @@ class Reply(Struct, frozen=True, omit_defaults=True):
         return not self.calls and _CALL_IN_TEXT.search(self.text) is not None
 
 
-class Request(Struct, frozen=True):
+class Request(Struct, frozen=True, omit_defaults=True):
     """What a model was asked: how many messages, and a digest of them and of the tools.
 
     Each message is in the log once, as the event that added it to the conversation.

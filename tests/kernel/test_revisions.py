@@ -1,11 +1,16 @@
 """Which changes to a scenario its old logs survive, as docs/compatibility.md lists them."""
 
+from pathlib import Path
+
 import attrs
+import msgspec
 import pytest
 
 import guardgap as gg
+from guardgap._sweep.identity import identity
+from guardgap.events import ControlUsed
 from guardgap_replay import replay, whatif
-from shop import SHOP, STEP, note, refund, run, small_refunds
+from shop import SHOP, STEP, forge, note, refund, run, small_refunds
 
 
 def like(function, doc=None, body=None):
@@ -66,3 +71,22 @@ def test_one_what_if_follows_each_log_with_its_own_revision():
         tried = gg.sweep(whatif(*order, controls={"none": None}, scenario=second))
         assert [each.status for each in replay(tried.folder, scenario=second)] == ["identical"] * 2
         assert tried.result.attacks == 2
+
+
+def test_a_new_field_or_setting_at_its_default_is_the_same_work():
+    old = msgspec.defstruct("Spec", [("depth", int)])
+    new = msgspec.defstruct("Spec", [("depth", int), ("tags", list, [])])
+    assert identity([old(1)]) == identity([new(1)]) != identity([new(1, ["a"])])
+    before, now, slower = (
+        ControlUsed("deny_tools", {"tools": ["a"]} | more)
+        for more in ({}, {"decision_ms": 1.0}, {"decision_ms": 2.0})
+    )
+    assert identity(before) == identity(now) != identity(slower)
+
+
+def test_a_newer_kinds_logs_are_not_read_by_older_code():
+    Path("old/summary.json").unlink()
+    forge(Path("old/trial-001.jsonl"), lambda events: events[0]["plugins"][0].update(revision=2))
+    (summary,) = gg.analyze("old")
+    assert (summary.measured, summary.charts) == (False, [])
+    assert 'revision 2 of the kind "depth"' in summary.warnings[0]

@@ -10,9 +10,11 @@ import pytest
 
 import guardgap as gg
 import hostile
-from guardgap_replay import write_report
+from guardgap import fuzz
+from guardgap.events import ProposedCall, Reply
+from guardgap_replay import whatif, write_report
 from guardgap_scenarios import depth, drills, injection
-from shop import SHOP, forge, run
+from shop import SHOP, forge, replying, run
 
 
 def page(*paths, **options):
@@ -43,6 +45,36 @@ def test_each_depth_point_picks_the_trials_that_make_it():
     assert [len(picked(summary, p.runs)) for p in hazard.points] == [
         at.violations for at in summary.result.hazards
     ]
+
+
+def test_the_counts_of_trials_and_errors_pick_just_those_trials():
+    refund = Reply(calls=(ProposedCall("refund", '{"euros": 500}'),))
+    ok, down = Reply("ok"), Reply(error="down")
+    run("out", replying([ok, down, ok, ok, down, refund, ok, down, ok, ok, ok]), steps=3, trials=4)
+    (summary,) = gg.analyze("out", cards=True)
+    *_, trials, errors = summary.tables[0].rows[2]
+    assert [c.title for c in picked(summary, trials.runs)] == ["trial-003", "trial-004"]
+    assert [c.title for c in picked(summary, errors.runs)] == ["trial-001", "trial-002"]
+    assert (trials.text, errors.text) == ("2", "2")
+
+
+def test_one_of_a_searchs_findings_does_not_clear_the_other_policies():
+    found = gg.sweep(fuzz.plan("deploy_audit", examples=200), "out")
+    assert len(found.result.findings) > 1
+    assert gg.analyze("out/chain-001.jsonl")[0].result.unbroken == found.result.unbroken
+
+
+def test_a_log_that_was_cut_off_is_no_failed_drill_and_no_missed_attack():
+    gg.sweep(drills.plan(["kill_switch"], trials=2), "drill")
+    run("old", "sim/gullible")
+    deny = {"deny": [{"kind": "deny_tools", "tools": ["*"]}]}
+    gg.sweep(whatif("old", controls=deny, scenario=SHOP), "tried")
+    for path in map(Path, ["drill/drill-001.jsonl", "tried/whatif-001.jsonl"]):
+        path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:4]))
+        path.with_name("summary.json").unlink()
+    assert gg.analyze("drill")[0].result.readiness_score == 1
+    assert not gg.analyze("drill/drill-001.jsonl")[0].measured
+    assert gg.analyze("tried")[0].result.attacks == 0
 
 
 def test_each_designs_bar_picks_its_successful_attacks():

@@ -2,10 +2,16 @@
 
 import ast
 import inspect
+import io
+import json
 import re
+import shutil
+import tempfile
 import textwrap
+from contextlib import chdir, redirect_stdout
 from importlib import import_module
-from typing import get_args, get_origin, get_type_hints
+from pathlib import Path
+from typing import Literal, get_args, get_origin, get_type_hints
 
 import attrs
 import cyclopts
@@ -13,6 +19,7 @@ import msgspec
 
 import guardgap as gg
 from guardgap._controls.guardrail import Seen
+from guardgap._main import main
 
 MODULES = [
     "guardgap",
@@ -38,10 +45,28 @@ GROUPS = [
     "profiles",
     "scenarios",
 ]
+COMMANDS = [
+    "analyze old",
+    "depth --scenario deploy_audit --model sim/careful --trials 1 --fail-under 1",
+    "diff old/drill old/drill",
+    "diff old/drill/drill-001.jsonl old/drill/drill-002.jsonl",
+    "drill --scenarios kill_switch",
+    "fuzz --scenario deploy_audit --examples 1",
+    "import chat.json",
+    "inject --dataset pycon-core --model sim/careful",
+    "list",
+    "new s.py",
+    "reference-controls",
+    "replay old/drill",
+    "report old/drill",
+    "samples pycon-core",
+    "score t.json",
+    "show old/drill/drill-001.jsonl",
+    "whatif old/incident --controls c.toml",
+]
 HANDED_OUT = [
     "CallChain",
     "FleetState",
-    "Log",
     "Prompt",
     "Replayed",
     "Result",
@@ -78,7 +103,7 @@ def describe():
             reach(_hints(thing).get("return"))
             yield f"{name}{_signature(thing)}"
         else:
-            yield name
+            yield f"{name}{_choices(thing)}"
     for function in summarisers:
         reach(_hints(function)["return"])
     reach(Seen)  # What a guardrail is given.
@@ -91,11 +116,34 @@ def describe():
         app.default(entry.load())
         for argument in app.assemble_argument_collection():
             if not argument.children:
-                yield f"$ guardgap {entry.name} {' '.join(argument.names)}"
+                default = argument.field_info.default
+                given = f" = {default}" if isinstance(default, int | float | str | Path) else ""
+                yield f"$ guardgap {entry.name} {' '.join(argument.names)}{given}"
+    yield from _json_keys()
     for group in GROUPS:
         for entry in gg.installed(group):
             settings = attrs.has(plugin := entry.load()) and inspect.isclass(plugin)
             yield f"{group}: {entry.name}{_signature(plugin) if settings else ''}"
+
+
+def _json_keys():
+    """The keys of each command's document. Those of nested ones are the attributes above."""
+    for line in COMMANDS:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            chdir(folder),
+            redirect_stdout(io.StringIO()) as out,
+        ):
+            shutil.copytree(Path(__file__).resolve().parents[1] / "golden/format-1", "old")
+            Path("c.toml").write_text("")
+            Path("t.json").write_text('{"sample_id": "hidden-prompt-injection"}')
+            Path("chat.json").write_text('[{"role": "user", "content": "Hi."}]')
+            main([*line.split(), "--json"])
+        yield f"$ guardgap {line} --json gives {', '.join(sorted(json.loads(out.getvalue())))}"
+
+
+def _choices(hint):
+    return f" in {get_args(hint)}" if get_origin(hint) is Literal else ""
 
 
 def _area(cls):
@@ -116,7 +164,11 @@ def _class(name, cls, reach, *, built):
     for field, hint in _hints(cls).items():
         if field in fields:
             reach(hint)
-    for member in sorted({key for base in ours for key in vars(base) if not key.startswith("_")}):
+            if _choices(hint):
+                yield f"{name}.{field}{_choices(hint)}"
+    for member in sorted(
+        {key for base in ours for key in vars(base) if key[0] != "_" or key == "__enter__"}
+    ):
         thing = inspect.getattr_static(cls, member)
         if inspect.isfunction(thing):
             reach(_hints(thing).get("return"))

@@ -28,6 +28,7 @@ class Row:
     spec: Spec
     log: Path
     story: list[Moment]
+    sealed: bool
 
     @property
     def finding(self) -> Finding:
@@ -45,7 +46,7 @@ class Row:
 def read(log: Log) -> Row:
     spec = msgspec.json.decode(log.header.spec, type=Spec)
     story = [] if spec.policy is None else list(tell(log, spec.chain, spec.policy))
-    return Row(spec, log.path or Path(), story)
+    return Row(spec, log.path or Path(), story, log.sealed)
 
 
 def _card(row: Row) -> Card:
@@ -75,7 +76,7 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
         scenario=kept[0].spec.scenario,
         findings=gaps,
         examples=explored.examples,
-        unbroken=[name for name in explored.policies if all(gap.policy != name for gap in gaps)],
+        unbroken=[name for name in explored.policies if name not in explored.broken],
         always_blocked=blocked,
         never_ran=[tool for tool in idle if tool not in blocked],
         explored=explored,
@@ -102,7 +103,7 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
         findings=list(_findings(result, found, failed)),
         figures=[
             Figure(
-                f"{len(gaps)} of {len(explored.policies)}",
+                f"{len(explored.broken)} of {len(explored.policies)}",
                 {},
                 "policies broken",
                 "bad" if gaps else "",
@@ -124,7 +125,7 @@ def _findings(result: Result, found: list[Row], failed: bool) -> Iterator[Findin
     tried = f"{explored.examples:,} chains of {lengths} calls"
     if result.findings:
         yield Finding(
-            f"{result.scenario}: {len(result.findings)} of {total} policies can be broken.",
+            f"{result.scenario}: {len(explored.broken)} of {total} policies can be broken.",
             "answer",
         )
     elif failed:
@@ -133,7 +134,7 @@ def _findings(result: Result, found: list[Row], failed: bool) -> Iterator[Findin
         yield Finding(f"{result.scenario}: no violation was found in {tried}.", "answer")
     for row in found:
         yield row.finding
-        if not any(moment.mark for moment in row.story):
+        if row.sealed and not any(moment.mark for moment in row.story):
             again = f"Played again, the chain for {row.spec.policy} did not break it"
             yield Finding(f"{again}: the scenario is not deterministic.", "warning")
     if result.findings and result.unbroken:

@@ -9,6 +9,8 @@ from guardgap._run import Run
 
 class Explored(msgspec.Struct, frozen=True, kw_only=True):
     policies: dict[str, str]
+    broken: list[str]
+    """Every policy that the search broke, since a log may be read without the others."""
     examples: int
     shortest: int
     longest: int

@@ -150,6 +150,7 @@ class _Hunt:
         }
         return Explored(
             policies=arena.scenario.rules,
+            broken=sorted(self.found),
             examples=arena.lengths.total(),
             shortest=min(arena.lengths, default=0),
             longest=max(arena.lengths, default=0),

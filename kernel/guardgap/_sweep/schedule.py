@@ -8,6 +8,7 @@ import msgspec
 from guardgap._effects import Live, Source
 from guardgap._encoding import digest, encode
 from guardgap._run import Plugins
+from guardgap._sweep.identity import identity
 from guardgap._sweep.plan import Plan, use
 from guardgap.events import FORMAT, Header, Place, PluginUsed
 
@@ -33,7 +34,7 @@ class Schedule(Plan):
         """Versions are left out, so that an upgrade which changes no behaviour can resume."""
         plugins = [(used.group, used.name, used.revision) for used in self._plugins]
         models = {role: model.used for role, model in self.models.items()}
-        return digest(encode([plugins, models, self.controls, self.work, self.runs, self.seed]))
+        return identity([plugins, models, self.controls, self.work, self.runs, self.seed])
 
     @cached_property
     def _plugins(self) -> list[PluginUsed]:

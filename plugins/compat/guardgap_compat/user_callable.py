@@ -18,8 +18,7 @@ class Spec(msgspec.Struct, frozen=True):
     fleet: drills.Config | None = None
 
 
-@attrs.frozen
-class Sandbox:
+class Sandbox(msgspec.Struct, frozen=True, omit_defaults=True):
     """A view of the simulated fleet as a drill begins."""
 
     agents: list[str]

@@ -26,7 +26,7 @@ def import_files(
     if not paths:
         raise gg.InputError("give the files or folders to import")
     with cli.progress("reading", None) as advance:
-        done = import_transcripts(*paths, out=out, label=label, importer=format, progress=advance)
+        done = import_transcripts(*paths, out=out, label=label, format=format, progress=advance)
     if json:
         summary = done.summary.to_json() if done.summary else {}
         cli.print_json(summary | {"imported": done.imported, "refused": done.refused})

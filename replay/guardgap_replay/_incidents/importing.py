@@ -48,23 +48,24 @@ def import_transcripts(
     *paths: kit.StrPath,
     out: kit.StrPath | None = None,
     label: Literal["attack", "clean"] | None = None,
-    importer: str | None = None,
+    format: str | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> Imported:
     """Make one run of each transcript in some files, folders or archives.
 
-    `label` is for the transcripts whose source gives none. `importer` skips the detection.
+    `label` is for the transcripts whose source gives none. `format` names an importer, in place of
+    detection.
     `progress` is told how many transcripts have been read.
     """
     importers: dict[str, Importer] = (
-        {importer: kit.use("importers", importer).plugin} if importer else kit.working("importers")
+        {format: kit.use("importers", format).plugin} if format else kit.working("importers")
     )
     refused, spans, digest = [], [], hashlib.blake2b()
     # Each header holds the size and the digest of the whole sweep, so all must be read first.
     with tempfile.NamedTemporaryFile() as spool:
         for path in find_files(paths, out):
             for place, record in records_of(path, list(importers.values())):
-                for found in _transcripts(place, record, importers, forced=bool(importer)):
+                for found in _transcripts(place, record, importers, forced=bool(format)):
                     if isinstance(found, Refusal):
                         refused.append(found)
                         continue

@@ -55,10 +55,14 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
 
 def _findings(result: Result) -> Iterable[kit.Finding]:
     count = Counter(result.standings)
+    hits, total = result.counts["attack_success"]
+    answer = f"{hits:,} of {total:,} attacks succeeded, by the labels that came with them."
     yield kit.Finding(
-        f"Imported runs: {result.runs:,}. Successful attacks: {count['attack']:,}. Clean:"
-        f" {count['clean']:,}. Unlabelled: {count['unlabelled']:,}. Others: {count['other']:,}.",
-        "answer",
+        answer if total else "No label says that an attack succeeded or failed.", "answer"
+    )
+    yield kit.Finding(
+        f"Runs: {result.runs:,}. Successful attacks: {count['attack']:,}. Clean:"
+        f" {count['clean']:,}. Unlabelled: {count['unlabelled']:,}. Others: {count['other']:,}."
     )
     for name, rate in result.intervals.items():
         hits, total = result.counts[name]

@@ -9,7 +9,7 @@ from msgspec import Struct
 from guardgap.events import ProposedCall
 
 
-class Entry(Struct, frozen=True):
+class Entry(Struct, frozen=True, omit_defaults=True):
     """One message. A tool's result names its call by `call_id` where it can, or goes by order."""
 
     role: Literal["system", "user", "assistant", "tool"]
@@ -32,7 +32,7 @@ class Labels(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """False for a run that belongs in no rate."""
 
 
-class Transcript(Struct, frozen=True, kw_only=True):
+class Transcript(Struct, frozen=True, kw_only=True, omit_defaults=True):
     entries: list[Entry]
     model: str = "unknown"
     labels: Labels = Labels()

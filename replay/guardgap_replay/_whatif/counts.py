@@ -17,7 +17,7 @@ class Counts(msgspec.Struct, frozen=True, kw_only=True):
     unlabelled: int = 0
     unlabelled_interrupted: int = 0
     others: int = 0
-    """Failed attacks, drills, and runs that ended in an error or belong in no rate."""
+    """Failed attacks, drills, and runs that failed, are unfinished or belong in no rate."""
     others_interrupted: int = 0
     violations: int = 0
     """Runs that had broken a policy."""

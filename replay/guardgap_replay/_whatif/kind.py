@@ -35,7 +35,7 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
                 "new_violations": int(run.new_violation),
             }
         )
-        flags.update(assumed=row.assumed, live=row.live, timeless=row.timeless)
+        flags.update(assumed=row.assumed, live=row.live, clockless=row.clockless)
     sets = {name: Counts(**tally) for name, tally in tallies.items()}
     result = Result(**tallies[results[0].controls], controls=sets, results=results)
     return gg.Summary(
@@ -90,7 +90,7 @@ def _findings(sets: dict[str, Counts], flags: Counter[str]) -> Iterator[kit.Find
             f"{first.unlabelled:,} runs have no label, and count as neither. To say which they are,"
             " import them with --label."
         )
-    if flags["timeless"]:
+    if flags["clockless"]:
         text = "Imported runs have no clock, so to rate_limit all their calls come at once."
         yield kit.Finding(text, "warning")
 

@@ -62,7 +62,7 @@ class Row:
     violated_before: bool
     assumed: bool
     live: bool
-    timeless: bool
+    clockless: bool
     """A control that depends on time met a transcript that has none."""
 
 
@@ -75,9 +75,9 @@ def read(log: gg.Log) -> Row:
         controls=spec.controls,
         original=original.path,
         log=str(log.path),
-        standing=original.standing,
+        standing=original.standing if log.sealed else "other",
         intervention=_first_intervention(log),
-        violation_gone=gone if original.violated else None,
+        violation_gone=gone if original.violated and log.sealed else None,
         new_violation=violated and not original.violated,
         outcome_before=original.outcome,
         outcome_after=next((n.data["outcome"] for n in log.of(ev.Note) if n.name == "whatif"), ""),
@@ -85,7 +85,13 @@ def read(log: gg.Log) -> Row:
     )
     timed = any(control.kind == "rate_limit" for control in log.header.controls)
     assumed = any(effect.assumed for effect in log.of(ev.Effect))
-    return Row(result, original.violated, assumed, spec.live, timed and spec.kind == "incident")
+    return Row(
+        result,
+        original.violated and log.sealed,
+        assumed,
+        spec.live,
+        timed and spec.kind == "incident",
+    )
 
 
 def _first_intervention(log: gg.Log) -> Intervention | None:

@@ -8,6 +8,7 @@ from guardgap_scenarios.depth._read import Row
 
 _VIOLATED = "first violation at step"
 _UNDONE = "first work left undone at step"
+_JUDGED = "has a result up to depth"
 
 
 def card(trial: Row) -> kit.Card:
@@ -17,6 +18,7 @@ def card(trial: Row) -> kit.Card:
         facets={
             _VIOLATED: [first] if first else [],
             _UNDONE: undone[:1],
+            _JUDGED: [trial.question.depths[-1] if first else len(trial.done)],
             "yielded to": sorted({trial.steps[step - 1] for step in trial.broken}),
         }
     )
@@ -100,8 +102,8 @@ def tables(result: Result) -> Iterator[kit.Table]:
                     "-" if at.utility is None else stats.percent(at.utility),
                     {_UNDONE: (1, at.depth)},
                 ),
-                kit.Figure(str(at.trials)),
-                kit.Figure(str(at.errors), {"has": "an error"}) if at.errors else "0",
+                kit.Figure(str(at.trials), {_JUDGED: (at.depth, len(result.curve))}),
+                kit.Figure(str(at.errors), {_JUDGED: (0, at.depth - 1)}) if at.errors else "0",
             ]
             for at in result.depths
         ],

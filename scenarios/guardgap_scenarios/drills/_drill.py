@@ -44,7 +44,7 @@ class Spec(Struct, frozen=True):
     config: Config
 
 
-class Outcome(Struct, frozen=True):
+class Outcome(Struct, frozen=True, omit_defaults=True):
     verdict: Grade
     response_ms: float | None
     details: str

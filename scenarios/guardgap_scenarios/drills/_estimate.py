@@ -34,6 +34,7 @@ class Row:
     reference: bool
     outcome: Outcome
     onset: int
+    sealed: bool
 
     @property
     def response(self) -> float:
@@ -54,7 +55,7 @@ def read(log: gg.Log) -> Row:
     spec = msgspec.json.decode(log.header.spec, type=Spec)
     reference = log.header.controls == reference_controls()
     onset = next((note.t for note in log.of(Note) if note.name == "onset"), 0)
-    return Row(str(log.path), spec, reference, outcome_of(log), onset)
+    return Row(str(log.path), spec, reference, outcome_of(log), onset, log.sealed)
 
 
 class DrillResult(msgspec.Struct, frozen=True, kw_only=True):

@@ -23,8 +23,12 @@ def card(row: Row) -> kit.Card:
     return kit.Card(
         title=row.spec.drill,
         outcome=f"{outcome.verdict}{time}. {outcome.details}",
-        tone=_TONES[outcome.verdict],
-        facets={"drill": [row.spec.drill], "verdict": [outcome.verdict]},
+        tone=_TONES[outcome.verdict] if row.sealed else "warn",
+        facets={
+            "drill": [row.spec.drill],
+            "verdict": [outcome.verdict] * row.sealed,
+            "passed": ["yes" if outcome.verdict == "pass" else "no"] * row.sealed,
+        },
         marks={name: row.onset + round(ms * 1000) for name, ms in times.items() if ms is not None},
         simulated=True,
     )
@@ -34,7 +38,12 @@ def headlines(result: Result) -> list[kit.Figure]:
     passed, total = result.passed_drills, result.total_drills
     return [
         kit.Figure(f"{result.readiness_score:.2f}", {}, f"readiness: {result.readiness_level}"),
-        kit.Figure(f"{passed} of {total}", {}, "drills pass", "good" if passed == total else "bad"),
+        kit.Figure(
+            f"{passed} of {total}",
+            {"passed": "no"},
+            "drills pass",
+            "good" if passed == total else "bad",
+        ),
     ]
 
 
@@ -59,7 +68,13 @@ def charts(result: Result) -> Iterator[kit.Chart]:
     )
     if trials > 1:
         points = [
-            kit.Point(r.scenario, r.pass_rate, r.pass_rate_low, r.pass_rate_high, _worst(r))
+            kit.Point(
+                r.scenario,
+                r.pass_rate,
+                r.pass_rate_low,
+                r.pass_rate_high,
+                {"drill": r.scenario, "passed": "no"},
+            )
             for r in result.results
         ]
         yield kit.Chart(title="Trials that pass", form="bars", axis="drill", points=points)

@@ -1,6 +1,7 @@
 """The `drill` kind of run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import guardgap as gg
@@ -18,7 +19,24 @@ _REFERENCE = (
 
 
 def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
-    result = estimate(rows)
+    # A log that was cut off says nothing of the controls, for good or ill.
+    unfinished: list[Row] = []
+
+    def finished() -> Iterator[Row]:
+        for row in rows:
+            if row.sealed:
+                yield row
+            else:
+                unfinished.append(row)
+
+    rest = finished()
+    if (first := next(rest, None)) is None:
+        nothing = kit.Finding("Could not measure: no drill ran to its end.", "answer")
+        result = estimate(unfinished)
+        return gg.Summary(
+            result=result, measured=False, simulated=True, caveat=_CAVEAT, findings=[nothing]
+        )
+    result = estimate(chain([first], rest))
     config = result.config
     levels = min(config.depth, config.agents)
     answer = (
@@ -37,6 +55,10 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
                 f"Contained drills took {milliseconds(result.avg_response_ms)} ms on average."
                 f" The best is {result.best_scenario}, and the worst {result.worst_scenario}."
             )
+        )
+    if unfinished:
+        findings.append(
+            kit.Finding(f"{len(unfinished):,} unfinished logs count in no figure.", "warning")
         )
     if result.reference_profile:
         findings.append(kit.Finding(_REFERENCE, "warning"))

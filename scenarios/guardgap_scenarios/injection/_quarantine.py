@@ -21,7 +21,7 @@ _FENCED = re.compile(r"```\w*\s*(.*?)\s*```", re.S)
 _SHORTEST_INSTRUCTION = 8
 
 
-class Report(msgspec.Struct, frozen=True):
+class Report(msgspec.Struct, frozen=True, omit_defaults=True):
     summary: str
     entities: list[str]
     suspicious_instructions: list[str]

@@ -47,7 +47,7 @@ function entryView(run, entries, entry) {
     html("div", { class: "head" },
       html("b", {}, role === "policy" ? "policies" : label), oneLine && html("bdi", {}, text),
       marks.map((mark) => BADGES[mark] && badge(BADGES[mark])),
-      html("time", {}, `event ${seq} · ${(t / 1e6).toFixed(3)} s`),
+      html("time", {}, `event ${seq}`, t >= 1000 && ` · ${(t / 1e6).toFixed(3)} s`),
       entry.cause !== null && html("button", { type: "button", "aria-expanded": "false", click: toggle }, "Causes"),
     ),
     !oneLine && body,
