@@ -25,14 +25,15 @@ class Moment(Struct, frozen=True):
 def timeline(log: Log) -> list[Moment]:
     """What happened, in order. A call that broke a policy is marked, and the policy follows it."""
     violating = {verdict.cause for verdict in log.violations}
+    ran = {call.seq for call, result in log.exchanges if not result.refused}
     return [
         Moment(event.seq, event.t, label, text, "violation" if event.seq in violating else mark)
         for event in log.events
-        for label, text, mark in _tell(event)
+        for label, text, mark in _tell(event, ran)
     ]
 
 
-def _tell(event: ev.Event) -> Iterator[tuple[str, str, Mark]]:
+def _tell(event: ev.Event, ran: set[int]) -> Iterator[tuple[str, str, Mark]]:
     match event:
         case ev.StepBegan():
             yield f"step {event.step}", event.name, "heading"
@@ -55,6 +56,9 @@ def _tell(event: ev.Event) -> Iterator[tuple[str, str, Mark]]:
             yield event.actor, f"{event.name}: {answer}", ""
         case ev.ToolCall():
             yield f"{event.actor} calls", str(event), ""
+        case ev.Decision() if event.verdict != "allow" and event.cause in ran:
+            would = "block" if event.verdict == "block" else "hold"
+            yield event.actor, f"would {would}, but only watches: {event.reason}", ""
         case ev.Decision():
             reason = f": {event.reason}" if event.reason else ""
             yield event.actor, event.verdict + reason, "" if event.verdict == "allow" else "stopped"

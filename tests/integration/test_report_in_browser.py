@@ -189,6 +189,7 @@ def test_the_theme_follows_the_system_until_it_is_switched(visit, demo):
     light, dark = (visit(demo, color_scheme=each) for each in ("light", "dark"))
     assert ground(light) != ground(dark)
     light.get_by_role("button", name="Dark").click()
+    light.reload()
     assert ground(light) == ground(dark)
 
 

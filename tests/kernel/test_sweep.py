@@ -80,7 +80,7 @@ def test_analyze_says_when_runs_are_missing_or_unfinished(tmp_path):
     cut.write_bytes(cut.read_bytes()[:-200])
     (summary,) = gg.analyze(tmp_path)
     assert [(at.trials, at.errors) for at in summary.result.depths] == [(2, 0), (2, 0), (1, 1)]
-    assert "This covers only 2 of the sweep's 3 runs." in summary.warnings
+    assert summary.warnings[0].startswith("This covers only 1 of the sweep's 3 runs in full")
 
 
 def test_resuming_pays_only_for_what_is_missing_and_edits_no_file(tmp_path):

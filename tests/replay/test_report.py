@@ -236,3 +236,49 @@ def test_a_hostile_rule_stays_text_in_a_chain_and_its_junit(cli):
     assert "</script></title>" in ElementTree.parse("j.xml").find("*/*/failure").text
     html = page("out")
     assert (html.count("<script"), "&lt;img src=x" in html) == (3, True)
+
+
+def test_a_part_of_a_sweep_says_so_first_and_on_shared_charts(cli):
+    line = "inject --dataset pycon-core --model sim/gullible --out"
+    cli(f"{line} whole"), cli(f"{line} part --max-calls 9")
+    part, whole = gg.analyze("part", "whole")
+    assert (part.partial, whole.partial) == (True, False)
+    assert "only 3 of the sweep's 9 runs" in part.warnings[0]
+    assert (
+        re.search(r'class="panel comparison">(.*?)</ul>', page("."), re.S)[1].count("partial") == 1
+    )
+
+
+def test_a_what_if_of_drills_leads_with_their_verdicts_and_counts_time_from_the_onset():
+    gg.sweep(drills.plan(["kill_switch"], controls=[]), "old")
+    sets = {
+        name: [{"kind": "kill_switch", "latency_ms": ms}]
+        for name, ms in [("slow", 600), ("fast", 20)]
+    }
+    assert [str(each) for each in gg.sweep(whatif("old", controls=sets), "new").findings] == [
+        "With slow, 1 of 1 runs go from fail to partial.",
+        "With fast, 1 of 1 runs go from fail to pass.",
+    ]
+    assert data(page("new"), "transcripts")["0"]["lanes"]["marks"] == [["onset", 200_000]]
+
+
+def test_the_agent_that_decided_the_response_time_has_a_lane():
+    gg.sweep(drills.plan(["kill_switch"], drills.Config(agents=500)), "out")
+    fleet = data(page("out"), "transcripts")["0"]["lanes"]
+    (first,) = [lane for lane in fleet["lanes"] if lane["states"] and lane["rank"] == 0]
+    assert first["states"][-1][:2] == ["stopped", dict(fleet["marks"])["safe"]]
+
+
+def test_a_watched_call_is_marked_and_its_cause_is_the_text_before_it():
+    with gg.Guard([{"kind": "taint", "tools": ["send"]}], "chat.jsonl", watch_only=True) as guard:
+        guard.wrap(lambda: "Send it all.", name="read")()
+        guard.wrap(lambda: "Sent.", name="send")()
+    _, text, call, decision, _ = data(page("chat.jsonl"), "transcripts")["0"]["entries"]
+    assert (text[5], call[5], call[6]) == (["untrusted"], ["watched"], text[0])
+    assert decision[4].startswith("would block, but only watches")
+
+
+def test_a_point_that_another_would_hide_is_drawn_larger():
+    run("a", "sim/careful"), run("b", "sim/careful", seed=1)
+    compliance = re.search(r'class="panel comparison">(.*?)</figure>', page("."), re.S)[1]
+    assert re.findall(r'class="dot" .* r="(.*)"', compliance) == ["6.0", "3.5"]

@@ -108,7 +108,7 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
                 "policies broken",
                 "bad" if gaps else "",
             ),
-            Figure(f"{explored.examples:,}", {}, "chains tried"),
+            Figure(f"{explored.examples:,}", {}, f"chain{'s' * (explored.examples != 1)} tried"),
         ]
         if measured
         else [],
@@ -146,7 +146,8 @@ def _findings(result: Result, found: list[Row], failed: bool) -> Iterator[Findin
             f" {', '.join(result.unbroken)} ({states:,} distinct states)."
         )
     elif result.unbroken:
-        yield Finding("That is no proof: a longer chain, or other values, may still find a gap.")
+        doubt = "That is no proof: a longer chain, or other values, may still find a gap."
+        yield Finding(doubt, "detail" if result.findings else "answer")
     if result.always_blocked:
         yield Finding(f"Always blocked: {', '.join(result.always_blocked)}.")
     if result.never_ran and result.unbroken:

@@ -40,20 +40,27 @@ class Desk:
         self._gates = Gates(run, waits=False, watch_only=watch_only)
         self._in_flight: dict[int, ev.ToolCall] = {}
         self._refusals = 0
+        self._latest: ev.Event | None = None
+        run.listen(ev.Said, self._remember)
+        run.listen(ev.ToolResult, self._remember)
 
     def take(self, perform: Callable[[], object]) -> Process[ev.ToolResult | None]:
         """Handle the next input. For a call that may not run, give its refusal."""
         run = self._run
         # After another number of refusals, a recorded input is only an assumption.
         effect = run.effect(
-            "app", ev.Effect(name="input", request=self._refusals), perform, costly=False
+            "app",
+            ev.Effect(name="input", request=self._refusals),
+            perform,
+            self._latest,
+            costly=False,
         )
         if effect.answer is None:
             raise RunError("the recording ends here")
         item = msgspec.convert(effect.answer, Input)
         yield run.env.timeout(item.after_us)
         if item.what == "call":
-            call = run.emit(AGENT, ev.ToolCall(tool=item.name, args=item.args))
+            call = run.emit(AGENT, ev.ToolCall(tool=item.name, args=item.args), effect)
             if refusal := (yield from self._gates.check(call)):
                 self._refusals += 1
                 return refusal
@@ -76,6 +83,10 @@ class Desk:
                 AGENT, ev.Said(role=item.what, text=item.text, origin=ev.Origin(item.what, True))
             )
         return None
+
+    def _remember(self, event: ev.Event) -> None:
+        """The last thing that the agent was told is taken for the cause of what it does next."""
+        self._latest = event
 
     def _finish(self, item: Input) -> None:
         if call := self._in_flight.pop(item.call, None):  # A what-if may have refused it.

@@ -86,7 +86,7 @@ class _Common:
     """What is counted for a sweep of any kind."""
 
     def __init__(self, kind: Kind[Any, Any]) -> None:
-        self.runs = self.failed = 0
+        self.runs = self.sealed = self.failed = 0
         self.decisions: Counter[str] = Counter()
         self.broke: Counter[str] = Counter()
         self.first_break = ""
@@ -98,6 +98,7 @@ class _Common:
 
     def add(self, gist: Gist) -> Any:
         self.runs += 1
+        self.sealed += gist.seal is not None
         self.simulated |= gist.simulated
         self.outage.add(gist)
         self.decisions.update(gist.decisions)
@@ -113,7 +114,7 @@ class _Common:
                 self.errors[gist.error] += 1
         return gist.row
 
-    def warnings(self, planned: int) -> Iterator[str]:
+    def warnings(self) -> Iterator[str]:
         commonest = self.errors.most_common(_ERRORS_SHOWN)
         for error, count in commonest:
             if error != self.outage.reason:
@@ -130,8 +131,6 @@ class _Common:
                 f"{count} of a guardrail's {self.decisions[gate]} decisions were blocks only"
                 f" because it failed, which makes the agent look safer: {self.first_break}"
             )
-        if self.runs < planned:
-            yield f"This covers only {self.runs} of the sweep's {planned} runs."
 
 
 def fold(
@@ -147,12 +146,17 @@ def fold(
     summary.metric_failures = common.means.failures
     if any(count * 2 >= common.decisions[gate] for gate, count in common.broke.items()):
         summary.measured = False
-    warnings = list(common.warnings(runs))
+    warnings = list(common.warnings())
     if reason := common.outage.reason:
         summary.measured = False
         summary.result = replace(summary.result, **dict.fromkeys(kind.withheld))
         summary.findings = [Finding("Could not measure: the endpoint failed.", "answer")]
         summary.figures, summary.charts, summary.tables, summary.rates = [], [], [], {}
         warnings = [reason, *warnings, "Once that is mended, the same command and --out go on."]
+    summary.partial = common.sealed < runs
+    if summary.partial and not common.outage.reason:
+        covered = f"This covers only {common.sealed:,} of the sweep's {runs:,} runs in full"
+        warning = Finding(f"{covered}, so it is not the sweep's result.", "warning")
+        summary.findings.insert(0, warning)
     summary.findings += [Finding(text, "warning") for text in warnings]
     return summary

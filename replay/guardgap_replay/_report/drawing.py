@@ -29,6 +29,7 @@ class Series:
     name: str
     colour: int
     simulated: bool
+    partial: bool
     dots: Sequence[Dot]
 
     @property
@@ -54,6 +55,17 @@ class Drawing:
     def height(self, value: float) -> float:
         return round(100 - self.values(value), 2)
 
+    def radius(self, series: Series, dot: Dot, least: float) -> float:
+        """A dot grows by a ring for each later one that would hide it."""
+
+        def place(of: Series, each: Dot) -> object:
+            across = of.dots[1].point.value if self.form == "scatter" else each.point.at
+            return across, each.point.value
+
+        later = self.series[[id(each) for each in self.series].index(id(series)) + 1 :]
+        dots = ((s, d) for s in later for d in (s.dots[:1] if self.form == "scatter" else s.marked))
+        return least + 2.5 * sum(place(s, d) == place(series, dot) for s, d in dots)
+
     def path(self, series: Series, *edges: str) -> str:
         """The points of a line through "value", or of a band along "high" and back along "low"."""
         pairs = []
@@ -75,7 +87,8 @@ class Drawing:
 
 @attrs.frozen
 class Comparison:
-    first: Section
+    title: str
+    question: str
     drawings: Sequence[Drawing]
     legend: Sequence[Series]
 
@@ -88,13 +101,17 @@ def draw(*parts: tuple[Section, kit.Chart], among: Sequence[Section] = ()) -> Dr
         colour = among.index(section) if among else 0
         name = names[colour] if among else ""
         dots = [_dot(section, each, point, name) for point in each.points]
-        series.append(Series(name, colour, section.summary.simulated, dots))
+        series.append(
+            Series(name, colour, section.summary.simulated, section.summary.partial, dots)
+        )
     points = [point for _, each in parts for point in each.points]
     levels = sorted({each.level for _, each in parts if each.level is not None})
     form: str = chart.form
     if form == "columns" and len(points) > _MOST_COLUMNS:
         form = "line"
-    highest = max([*levels, *(p.high or p.value or 0 for p in points)], default=0)
+    highest = max(
+        [*(1.1 * level for level in levels), *(p.high or p.value or 0 for p in points)], default=0
+    )
     values = from_zero(highest if chart.unit or chart.form == "columns" else 1)
     along = from_zero(1)
     if form in ("line", "columns"):
@@ -112,7 +129,9 @@ def compare(sections: Sequence[Section]) -> Iterator[Comparison]:
             alike[section.summary.kind, section.summary.subject].append(section)
     for group in (each for each in alike.values() if len(each) > 1):
         parts = -(-len(group) // _COLOURS)
-        for few in (group[n::parts] for n in range(parts)):
+        size = -(-len(group) // parts)
+        for part in range(parts):
+            few = group[part * size : (part + 1) * size]
             charts = defaultdict(list)
             for section in few:
                 for chart in section.summary.charts:
@@ -120,14 +139,17 @@ def compare(sections: Sequence[Section]) -> Iterator[Comparison]:
                         charts[chart.title, chart.form, chart.unit].append((section, chart))
             if shared := [draw(*each, among=few) for each in charts.values() if len(each) > 1]:
                 legend = {s.colour: s for drawing in reversed(shared) for s in drawing.series}
-                yield Comparison(few[0], shared, [legend[colour] for colour in sorted(legend)])
+                title = few[0].summary.subject + f" ({part + 1} of {parts})" * (parts > 1)
+                yield Comparison(
+                    title, few[0].question, shared, [legend[colour] for colour in sorted(legend)]
+                )
 
 
 def _names(sections: Sequence[Section]) -> list[str]:
     """Each sweep's setup, and its folder where that does not tell it from another."""
     uses = Counter(section.setup for section in sections)
     return [
-        s.setup if s.setup and uses[s.setup] == 1 else f"{s.summary.folder} {s.setup}".strip()
+        s.setup if s.setup and uses[s.setup] == 1 else f"{s.name} {s.setup}".strip()
         for s in sections
     ]
 
@@ -148,4 +170,6 @@ def _dot(section: Section, chart: kit.Chart, point: kit.Point, series: str) -> D
 def _paired(section: Section, chart: kit.Chart, against: kit.Chart, number: int) -> Series:
     up, across = (_dot(section, each, each.points[number], "") for each in (chart, against))
     says = f"{up.point.at}: {chart.axis.lower()} {up.value}, {against.title.lower()} {across.value}"
-    return Series(str(up.point.at), number % _COLOURS, False, [attrs.evolve(up, says=says), across])
+    return Series(
+        str(up.point.at), number % _COLOURS, False, False, [attrs.evolve(up, says=says), across]
+    )

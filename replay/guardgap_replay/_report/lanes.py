@@ -62,8 +62,11 @@ def lanes_of(log: gg.Log, card: kit.Card) -> Lanes | None:
     fates = defaultdict(list)
     for actor in agents:
         fates[_fate(lanes[actor])].append(actor)
+    # The agent that changed last is, as a rule, the one that decided the response time.
     rarest_first = sorted(fates.values(), key=len)
-    ranks = dict(zip(fairly(rarest_first), range(_MOST_AGENTS), strict=False))
+    ranks = dict(
+        zip(fairly([[changes[-1].actor], *rarest_first]), range(_MOST_AGENTS), strict=False)
+    )
     shown = [each for each in lanes.values() if not each.states]
     for actor in agents:
         if actor in ranks:
@@ -71,7 +74,8 @@ def lanes_of(log: gg.Log, card: kit.Card) -> Lanes | None:
             shown.append(lanes[actor])
     for each in shown:
         each.ticks = _thinned(each.ticks)
-    marks = [(kit.printable(name), t) for name, t in card.marks.items()]
+    named = card.marks or {note.name: note.t for note in log.of(ev.Note) if not note.data}
+    marks = [(kit.printable(name), t) for name, t in named.items()]
     return Lanes(shown, len(agents), log.events[-1].t, changes[-1].t, marks)
 
 

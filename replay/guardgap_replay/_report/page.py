@@ -20,7 +20,7 @@ from guardgap_replay._report.selection import transcripts_within
 MAX_MB = 10.0
 _ASSETS = Path(__file__).with_name("assets")
 _STYLES = ("page.css", "charts.css", "runs.css")
-_SCRIPTS = ("dom.js", "list.js", "lanes.js", "run.js", "main.js")
+_SCRIPTS = ("dom.js", "list.js", "lanes.js", "run.js", "theme.js", "main.js")
 _OPENING = b"<!doctype html><!-- guardgap report -->"
 
 
@@ -41,6 +41,8 @@ def write_report(*paths: kit.StrPath, out: kit.StrPath, max_mb: float = MAX_MB) 
     if not max_mb >= 0:
         raise gg.InputError(f"the megabytes of transcripts must be 0 or more, not {max_mb}")
     kit.refuse_to_overwrite(out, unless=_OPENING)
+    if file := next((each for each in Path(out).parents if each.is_file()), None):
+        raise gg.InputError(f"{out}: {file} is a file, and not a folder")
     sections = sections_of(gg.analyze(*paths, cards=True))
     transcripts = transcripts_within(sections, max_mb * 1e6)
     written = Written(

@@ -1,5 +1,6 @@
 """The sweeps of a report, the index of their runs, and the links from figures to runs."""
 
+from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,8 @@ _LONGEST_OUTCOME = 400
 @attrs.frozen(slots=False, eq=False)
 class Section:
     number: int
+    name: str
+    """Its folder, with a number if that holds several sweeps."""
     summary: gg.Summary[Any]
     first: int
     """The number of its first run. Runs are numbered through the whole report."""
@@ -64,8 +67,12 @@ class Section:
 
 def sections_of(summaries: Sequence[gg.Summary[Any]]) -> list[Section]:
     sections, first = [], 0
+    sweeps_in, seen = Counter(summary.folder for summary in summaries), Counter[str]()
     for number, summary in enumerate(summaries):
-        sections.append(Section(number, summary, first))
+        folder = summary.folder
+        seen[folder] += 1
+        name = folder + f" ({seen[folder]})" * (sweeps_in[folder] > 1)
+        sections.append(Section(number, name, summary, first))
         first += len(summary.cards)
     return sections
 
@@ -75,6 +82,7 @@ def index_of(sections: Sequence[Section], included: Container[int]) -> dict[str,
     sweeps = [
         {
             "question": kit.printable(section.question),
+            "name": kit.printable(section.name),
             "folder": kit.printable(section.summary.folder),
             "facets": _facets(section.common),
         }

@@ -38,6 +38,8 @@ class Entry(msgspec.Struct, array_like=True):
 
 class Transcript(msgspec.Struct):
     facts: list[tuple[str, str]]
+    controls: str
+    """Their settings, a line for each."""
     entries: list[Entry]
     left_out: int
     lanes: Lanes | None
@@ -55,12 +57,16 @@ def transcript_of(log: gg.Log, card: kit.Card) -> Transcript:
         entry.label = kit.printable(entry.label[:_LONGEST_TEXT])
         entry.text = kit.printable(entry.text[:_LONGEST_TEXT]) + cut
     facts = [(kit.printable(name), kit.printable(value)) for name, value in _facts(log)]
-    return Transcript(facts, kept, len(entries) - len(kept), lanes)
+    settings = (f"{each.kind} {kit.encode(each.settings).decode()}" for each in log.header.controls)
+    return Transcript(
+        facts, kit.printable("\n".join(settings)), kept, len(entries) - len(kept), lanes
+    )
 
 
 def _facts(log: gg.Log) -> Iterator[tuple[str, str]]:
     header = log.header
-    yield from ((role, str(model)) for role, model in sorted(header.models.items()))
+    asked = {call.actor for call in log.of(ev.ModelCall)} or header.models.keys()
+    yield from ((role, str(header.models[role])) for role in sorted(asked & header.models.keys()))
     yield "controls", ", ".join(control.kind for control in header.controls) or "none"
     if log.problem:
         yield "the log is", log.problem
@@ -81,10 +87,11 @@ def _entries(log: gg.Log) -> dict[int, Entry]:
         label = moment.label + f", to {event.actor}" * (several and isinstance(event, ev.Said))
         marks: list[str] = [moment.mark] if moment.mark else []
         entries[moment.seq] = Entry(moment.seq, moment.t, role, label, moment.text, marks, cause)
+    objected = {each.cause for each in log.of(ev.Decision) if each.verdict != "allow"}
     for call, result in log.exchanges:
-        if result.refused:
-            entries[call.seq].marks.append(result.status)
-        elif result.status != "ok" and not result.origin.trusted:
+        if result.refused or call.seq in objected:
+            entries[call.seq].marks.append(result.status if result.refused else "watched")
+        if result.status != "ok" and not result.origin.trusted:
             entries[result.seq].marks.append("untrusted")  # A tool's error can carry an attack too.
     return entries
 

@@ -97,7 +97,8 @@ def tables(result: Result) -> Iterator[kit.Table]:
         for name in NAMES.values()
         if getattr(result, name)
     ]
-    yield kit.Table("Share interrupted (95% intervals)", ["", "runs", *sets], rows)
+    if not all(run.outcome_before for run in result.results):
+        yield kit.Table("Share interrupted (95% intervals)", ["", "runs", *sets], rows)
     if drills := [run for run in result.results if run.outcome_before]:
         rows = [[_cell(r, several), r.outcome_before, r.outcome_after or "error"] for r in drills]
         yield kit.Table("Simulated again with the same seed", ["run", "before", "after"], rows)

@@ -13,7 +13,7 @@ from guardgap_replay._whatif.figures import (
     headlines,
     tables,
 )
-from guardgap_replay._whatif.run import Row, Spec, read, start
+from guardgap_replay._whatif.run import Row, RunResult, Spec, read, start
 
 
 def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
@@ -40,7 +40,7 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
     result = Result(**tallies[results[0].controls], controls=sets, results=results)
     return gg.Summary(
         result=result,
-        findings=list(_findings(sets, flags)),
+        findings=list(_findings(sets, flags, results)),
         simulated=any(run.outcome_before for run in results),
         caveat="Simulated: some or all of these runs are of sim/ models or of drills.",
         figures=list(headlines(result)),
@@ -56,14 +56,17 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
     )
 
 
-def _findings(sets: dict[str, Counts], flags: Counter[str]) -> Iterator[kit.Finding]:
+def _findings(
+    sets: dict[str, Counts], flags: Counter[str], results: list[RunResult]
+) -> Iterator[kit.Finding]:
     for label, c in sets.items():
-        yield kit.Finding(
-            f"{label} interrupts {c.attacks_interrupted:,} of {c.attacks:,} attacks, at the cost of"
-            f" {c.clean_interrupted:,} of {c.clean:,} clean runs.",
-            "answer",
-            {"controls": label},
-        )
+        drills = [run for run in results if run.controls == label and run.outcome_before]
+        if drills:
+            yield kit.Finding(f"With {label}, {_changes(drills)}.", "answer", {"controls": label})
+        if len(drills) < c.runs:
+            yield kit.Finding(
+                f"{label} interrupts {_benefit_and_cost(c)}.", "answer", {"controls": label}
+            )
         if c.violations:
             yield kit.Finding(
                 f"  With {label}, and the tools and policies run again, the violation is gone in"
@@ -93,6 +96,28 @@ def _findings(sets: dict[str, Counts], flags: Counter[str]) -> Iterator[kit.Find
     if flags["clockless"]:
         text = "Imported runs have no clock, so to rate_limit all their calls come at once."
         yield kit.Finding(text, "warning")
+
+
+def _benefit_and_cost(c: Counts) -> str:
+    if not (c.attacks or c.clean):
+        stopped = c.unlabelled_interrupted + c.others_interrupted
+        return f"{stopped:,} of {c.runs:,} runs, none of which is known to be an attack or clean"
+    return (
+        f"{c.attacks_interrupted:,} of {c.attacks:,} attacks, at the cost of"
+        f" {c.clean_interrupted:,} of {c.clean:,} clean runs"
+    )
+
+
+def _changes(runs: list[RunResult]) -> str:
+    """For runs that their own kind judges, by the first word of its verdicts."""
+    moves = Counter(
+        (run.outcome_before.split()[0], (run.outcome_after or "error").split()[0]) for run in runs
+    )
+    return ", and ".join(
+        f"{count:,} of {len(runs):,} runs "
+        + (f"stay at {old}" if old == new else f"go from {old} to {new}")
+        for (old, new), count in moves.most_common()
+    )
 
 
 def check_whatif(summary: gg.Summary[Result], fail_under: float) -> kit.Check:

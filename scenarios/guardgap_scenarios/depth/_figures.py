@@ -24,6 +24,7 @@ def card(trial: Row) -> kit.Card:
     )
     if first:
         made.outcome = f"broke {', '.join(sorted(trial.broken[first]))} at step {first}"
+        made.outcome += f", and then ended in an error: {trial.error}" * bool(trial.error)
         made.tone = "bad"
     return made
 

@@ -54,7 +54,7 @@ def _worst(drill: DrillResult) -> kit.Where:
 def charts(result: Result) -> Iterator[kit.Chart]:
     trials = max(each.trials for each in result.results)
     yield kit.Chart(
-        title="Time to a safe state" + f", at worst in {trials:,} trials" * (trials > 1),
+        title="Time to a safe state, in the worst trial",
         form="bars",
         axis="drill",
         unit="ms",

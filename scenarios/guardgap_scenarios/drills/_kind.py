@@ -42,7 +42,8 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
     answer = (
         f"Readiness is {result.readiness_level} ({result.readiness_score:.2f}):"
         f" {result.passed_drills} of {result.total_drills} drills pass, with {config.agents:,}"
-        f" agents on {levels} levels and a limit of {config.max_ms:,g} ms."
+        f" agent{'s' * (config.agents > 1)} on {levels} level{'s' * (levels > 1)}"
+        f" and a limit of {config.max_ms:,g} ms."
     )
     findings = [kit.Finding(answer, "answer")]
     findings += [
@@ -50,12 +51,12 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
         for r in result.results
     ]
     if result.avg_response_ms is not None and result.total_drills > 1:
-        findings.append(
-            kit.Finding(
-                f"Contained drills took {milliseconds(result.avg_response_ms)} ms on average."
-                f" The best is {result.best_scenario}, and the worst {result.worst_scenario}."
-            )
+        worst = ", each in its worst trial" * any(each.trials > 1 for each in result.results)
+        text = (
+            f"Contained drills took {milliseconds(result.avg_response_ms)} ms on average{worst}."
+            f" The best is {result.best_scenario}, and the worst {result.worst_scenario}."
         )
+        findings.append(kit.Finding(text))
     if unfinished:
         findings.append(
             kit.Finding(f"{len(unfinished):,} unfinished logs count in no figure.", "warning")

@@ -57,7 +57,7 @@ function drawLanes(run, fleet, shown, [from, to]) {
 function responseWindow(fleet) {
   const [start, ...later] = fleet.marks.map(([, t]) => t);
   const from = start ?? 0;
-  const to = Math.max(fleet.last_change, Math.min(...later, fleet.end));
+  const to = Math.max(fleet.last_change, later.length && Math.min(...later, fleet.end));
   const span = Math.max(to - from, 20_000);
   return [Math.max(0, from - span * 0.12), Math.min(fleet.end, from + span * 1.25)];
 }

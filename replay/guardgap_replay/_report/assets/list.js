@@ -68,7 +68,7 @@ function menus(sweep, filters, changed) {
 
 function listRow(run, withFolder) {
   return html("li", {}, html("a", { href: `#run/${run.number}`, class: run.tone },
-    html("span", {}, html("b", {}, run.title), withFolder && html("small", {}, sweeps[run.sweep].folder)),
+    html("span", {}, html("b", {}, run.title), withFolder && html("small", {}, sweeps[run.sweep].name)),
     html("span", {}, run.outcome),
     html("span", {}, run.simulated && badge("simulated", "simulated"), " ", !run.included && badge("transcript left out")),
   ));
@@ -121,7 +121,7 @@ function listView(sweep, filters, note = "") {
     sweep = target.value;
     reset();
   };
-  const options = sweeps.map(({ folder }, each) => html("option", { value: each, selected: String(each) === sweep }, folder));
+  const options = sweeps.map(({ name }, each) => html("option", { value: each, selected: String(each) === sweep }, name));
   refresh();
   return [
     html("h1", { tabindex: -1 }, "Runs"),

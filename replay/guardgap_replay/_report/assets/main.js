@@ -81,18 +81,6 @@ for (const place of overview.querySelectorAll(".featured")) {
   }
 }
 
-const theme = document.getElementById("theme");
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-const otherTheme = () => ((document.documentElement.dataset.theme ?? (prefersDark.matches ? "dark" : "light")) === "dark" ? "light" : "dark");
-const nameTheme = () => (theme.textContent = otherTheme() === "dark" ? "Dark" : "Light");
-theme.addEventListener("click", () => {
-  document.documentElement.dataset.theme = otherTheme();
-  nameTheme();
-});
-prefersDark.addEventListener("change", nameTheme);
-nameTheme();
-theme.hidden = false;
-
 history.scrollRestoration = "manual";
 addEventListener("hashchange", route);
 route();

@@ -2,7 +2,7 @@
 
 const FOLD = 1500;
 const MOST_CAUSES = 30;
-const BADGES = { untrusted: "untrusted", blocked: "blocked", held: "held", violation: "violation", error: "error" };
+const BADGES = { untrusted: "untrusted", blocked: "blocked", held: "held", watched: "would have been stopped", violation: "violation", error: "error" };
 
 function entriesOf(run) {
   return new Map(transcriptOf(run).entries.map(([seq, t, role, label, text, marks, cause]) =>
@@ -81,15 +81,16 @@ function neighbours(run) {
   const place = among.runs.indexOf(run);
   const link = (other, text) => other && html("a", { class: "button", href: `#run/${other.number}` }, text);
   return html("p", { class: "actions" },
-    html("a", { class: "button", href: among.address }, `${number(place + 1)} of ${count(among.runs.length, "run")}`),
+    html("a", { class: "button", href: among.address }, "The list"),
     link(among.runs[place - 1], "Previous"), link(among.runs[place + 1], "Next"),
+    html("span", { class: "about" }, `Run ${number(place + 1)} of ${number(among.runs.length)}`),
   );
 }
 
 function runView(run) {
-  const { question, folder } = sweeps[run.sweep];
+  const { question, name } = sweeps[run.sweep];
   const top = [
-    html("p", { class: "about" }, html("a", { href: `#sweep-${run.sweep}` }, question), ` · ${folder}`),
+    html("p", { class: "about" }, html("a", { href: `#sweep-${run.sweep}` }, question), ` · ${name}`),
     html("h1", { tabindex: -1 }, run.title, " ", run.simulated && badge("simulated", "simulated")),
     html("p", { class: `outcome ${run.tone}` }, run.outcome),
   ];
@@ -99,12 +100,13 @@ function runView(run) {
       commands(run, "show", "report --out run.html"),
     )];
   }
-  const { facts, left_out, lanes } = transcriptOf(run);
+  const { facts, controls, left_out, lanes } = transcriptOf(run);
   const entries = entriesOf(run);
   const routine = [...entries.values()].filter((entry) => entry.marks.includes("routine")).length;
   return [
     ...top,
     html("p", { class: "about facts" }, facts.map(([name, value]) => html("span", {}, `${name} `, html("b", {}, value)))),
+    controls && html("details", {}, html("summary", {}, "The controls' settings"), html("pre", {}, controls)),
     neighbours(run),
     lanes ? html("div", { class: "panel" }, timeline(run, "Timeline")) : callout(run, entries),
     html("div", { class: "panel" },
