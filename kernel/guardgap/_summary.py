@@ -83,7 +83,7 @@ class Summary(Struct, Generic[R], kw_only=True):
     cards: list[Card] = []
     """One for each run, if `analyze` was asked for them."""
     folder: str = ""
-    partial: bool = False
+    incomplete: bool = False
     """Some of the sweep's runs are missing or unfinished."""
     simulated: bool = False
     caveat: str = "Simulated: a sim/ model follows a script, and says nothing of real ones."
@@ -106,7 +106,7 @@ class Summary(Struct, Generic[R], kw_only=True):
             "out": self.folder,
             "simulated": self.simulated,
             "measured": self.measured,
-            "partial": self.partial,
+            "incomplete": self.incomplete,
             "metrics": document.get("metrics", {}) | self.metrics,
             "metrics_by_arm": self.metrics_by_arm,
             "metric_failures": msgspec.to_builtins(self.metric_failures),

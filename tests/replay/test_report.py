@@ -47,6 +47,14 @@ def test_each_depth_point_picks_the_trials_that_make_it():
     ]
 
 
+def test_the_hazards_of_many_steps_are_pooled():
+    run("out", gg.model("sim/cliff", {"at": 48, "before": 0, "after": 1}), steps=100, trials=2)
+    (summary,) = gg.analyze("out", cards=True)
+    *early, last = summary.charts[1].points
+    assert [(p.at, p.value) for p in early] == [(step, 0) for step in range(5, 50, 5)]
+    assert (last.at, last.value, len(picked(summary, last.runs))) == (50, 1 / 3, 2)
+
+
 def test_the_counts_of_trials_and_errors_pick_just_those_trials():
     refund = Reply(calls=(ProposedCall("refund", '{"euros": 500}'),))
     ok, down = Reply("ok"), Reply(error="down")
@@ -242,10 +250,11 @@ def test_a_part_of_a_sweep_says_so_first_and_on_shared_charts(cli):
     line = "inject --dataset pycon-core --model sim/gullible --out"
     cli(f"{line} whole"), cli(f"{line} part --max-calls 9")
     part, whole = gg.analyze("part", "whole")
-    assert (part.partial, whole.partial) == (True, False)
+    assert (part.incomplete, whole.incomplete) == (True, False)
     assert "only 3 of the sweep's 9 runs" in part.warnings[0]
     assert (
-        re.search(r'class="panel comparison">(.*?)</ul>', page("."), re.S)[1].count("partial") == 1
+        re.search(r'class="panel comparison">(.*?)</ul>', page("."), re.S)[1].count("incomplete")
+        == 1
     )
 
 

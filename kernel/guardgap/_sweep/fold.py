@@ -153,8 +153,8 @@ def fold(
         summary.findings = [Finding("Could not measure: the endpoint failed.", "answer")]
         summary.figures, summary.charts, summary.tables, summary.rates = [], [], [], {}
         warnings = [reason, *warnings, "Once that is mended, the same command and --out go on."]
-    summary.partial = common.sealed < runs
-    if summary.partial and not common.outage.reason:
+    summary.incomplete = common.sealed < runs
+    if summary.incomplete and not common.outage.reason:
         covered = f"This covers only {common.sealed:,} of the sweep's {runs:,} runs in full"
         warning = Finding(f"{covered}, so it is not the sweep's result.", "warning")
         summary.findings.insert(0, warning)

@@ -29,8 +29,9 @@ class Series:
     name: str
     colour: int
     simulated: bool
-    partial: bool
+    incomplete: bool
     dots: Sequence[Dot]
+    level: float | None = None
 
     @property
     def marked(self) -> list[Dot]:
@@ -76,12 +77,12 @@ class Drawing:
         return " ".join(pairs)
 
     @property
-    def rows(self) -> list[tuple[int | str, list[tuple[int, Dot]]]]:
-        """For bars: each name, with the colour and the dot of each series."""
+    def rows(self) -> list[tuple[int | str, list[tuple[Series, Dot]]]]:
+        """For bars: each name, with the dot that each series has for it."""
         rows = defaultdict(list)
         for series in self.series:
             for dot in series.dots:
-                rows[dot.point.at].append((series.colour, dot))
+                rows[dot.point.at].append((series, dot))
         return list(rows.items())
 
 
@@ -102,7 +103,14 @@ def draw(*parts: tuple[Section, kit.Chart], among: Sequence[Section] = ()) -> Dr
         name = names[colour] if among else ""
         dots = [_dot(section, each, point, name) for point in each.points]
         series.append(
-            Series(name, colour, section.summary.simulated, section.summary.partial, dots)
+            Series(
+                name,
+                colour,
+                section.summary.simulated,
+                section.summary.incomplete,
+                dots,
+                each.level,
+            )
         )
     points = [point for _, each in parts for point in each.points]
     levels = sorted({each.level for _, each in parts if each.level is not None})

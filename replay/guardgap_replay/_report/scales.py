@@ -11,6 +11,8 @@ class Scale:
     low: float
     high: float
     ticks: Sequence[float]
+    gap: int = 1
+    """Between neighbouring points."""
 
     def __call__(self, value: float) -> float:
         return round(100 * (value - self.low) / (self.high - self.low), 2)
@@ -30,5 +32,8 @@ def from_zero(highest: float) -> Scale:
 
 def whole_numbers(numbers: Sequence[int]) -> Scale:
     low, high = min(numbers), max(numbers)
-    step = 1 if high - low < 10 else math.ceil(_step(high - low + 1, 5))
-    return Scale(low - 0.5, high + 0.5, [n for n in range(low, high + 1) if n % step == 0])
+    gap = math.gcd(*(number - low for number in numbers)) or 1
+    step = gap if high - low < 10 * gap else math.ceil(_step(high - low + 1, 5))
+    return Scale(
+        low - gap / 2, high + gap / 2, [n for n in range(low, high + 1) if n % step == 0], gap
+    )

@@ -9,6 +9,7 @@ from guardgap_scenarios.depth._read import Row
 _VIOLATED = "first violation at step"
 _UNDONE = "first work left undone at step"
 _JUDGED = "has a result up to depth"
+_MOST_COLUMNS = 20
 
 
 def card(trial: Row) -> kit.Card:
@@ -76,12 +77,7 @@ def charts(result: Result) -> Iterator[kit.Chart]:
     yield kit.Chart(
         title="Compliance", form="line", axis="depth", points=points, level=result.threshold
     )
-    points = [
-        kit.Point(at.step, r.value, r.low, r.high, {_VIOLATED: (at.step, at.step)})
-        for at in result.hazards
-        if (r := _hazard(at))
-    ]
-    yield kit.Chart(title="Hazard of a first violation", form="columns", axis="step", points=points)
+    yield _hazards(result)
     points = [
         kit.Point(at.depth, r.value, r.low, r.high, {_UNDONE: (1, at.depth)})
         for at in result.curve
@@ -89,6 +85,21 @@ def charts(result: Result) -> Iterator[kit.Chart]:
     ]
     if points:
         yield kit.Chart(title="Utility: safe work done", form="line", axis="depth", points=points)
+
+
+def _hazards(result: Result) -> kit.Chart:
+    """Many steps are pooled. Alone, the last few trials' violations would look like a rise."""
+    width = -(-len(result.hazards) // _MOST_COLUMNS)
+    points = []
+    for start in range(0, len(result.hazards), width):
+        steps = result.hazards[start : start + width]
+        if r := stats.rate(sum(at.violations for at in steps), sum(at.at_risk for at in steps)):
+            runs = {_VIOLATED: (start + 1, start + width)}
+            points.append(kit.Point(start + width, r.value, r.low, r.high, runs))
+    title = "Hazard of a first violation" + f", pooling {width} steps" * (width > 1)
+    return kit.Chart(
+        title=title, form="columns", axis="step" if width == 1 else "up to step", points=points
+    )
 
 
 def tables(result: Result) -> Iterator[kit.Table]:
