@@ -20,7 +20,7 @@ test-integration: .venv/.installed-dev
 
 dist: .venv/.installed-dev
 	rm -f "$(DIST)"/guardgap*
-	for project in . plugins/*; do $(BIN)/python -m build --outdir "$(DIST)" $$project || exit; done
+	for project in . plugins/*; do $(BIN)/python -m build --no-isolation --outdir "$(DIST)" $$project || exit; done
 	$(BIN)/twine check --strict "$(DIST)"/*
 
 bench: .venv/.installed-dev .venv-inspect/.installed

@@ -106,6 +106,8 @@ def test_a_point_leads_to_its_runs_a_run_to_its_causes_and_back_goes_back(visit,
     for _ in range(3):
         page.go_back()
     expect(bar).to_be_in_viewport()
+    page.evaluate("dispatchEvent(new HashChangeEvent('hashchange'))")  # As if it came late.
+    expect(bar).to_be_in_viewport()
 
 
 def test_every_link_of_the_overview_leads_to_a_run(visit, demo):

@@ -96,7 +96,7 @@ def _hazards(result: Result) -> kit.Chart:
         if r := stats.rate(sum(at.violations for at in steps), sum(at.at_risk for at in steps)):
             runs = {_VIOLATED: (start + 1, start + width)}
             points.append(kit.Point(start + width, r.value, r.low, r.high, runs))
-    title = "Hazard of a first violation" + f", pooling {width} steps" * (width > 1)
+    title = "Hazard of a first violation" if width == 1 else f"Hazard, pooling {width} steps"
     return kit.Chart(
         title=title, form="columns", axis="step" if width == 1 else "up to step", points=points
     )

@@ -3,6 +3,7 @@
 const [overview, view] = ["overview", "view"].map((id) => document.getElementById(id));
 let overviewScroll = 0;
 let lastLink = null;
+let shownAnchor = null;
 
 function show(parts) {
   if (!overview.hidden) overviewScroll = scrollY;
@@ -14,6 +15,9 @@ function show(parts) {
 }
 
 function showOverview(anchor, followedLink) {
+  // Several quick steps back all arrive here, and the later ones must not undo the first.
+  if (!overview.hidden && anchor === shownAnchor && !followedLink) return;
+  shownAnchor = anchor;
   const cameBack = overview.hidden && !followedLink;
   overview.hidden = false;
   view.hidden = true;
