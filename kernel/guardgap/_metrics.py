@@ -26,7 +26,7 @@ def executed_calls(log: Log) -> float:
     return sum(result.executed for result in log.of(ToolResult))
 
 
-def blocked_calls(log: Log) -> float:
+def blocked_calls(log: Log) -> int:
     """Tool calls that a gate blocked or held."""
     return sum(result.refused for result in log.of(ToolResult))
 

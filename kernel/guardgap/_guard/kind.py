@@ -10,6 +10,7 @@ from guardgap._figures import Card, Figure
 from guardgap._guard.desk import Spec, start
 from guardgap._kind import Kind, Standing
 from guardgap._log import Log
+from guardgap._metrics import blocked_calls
 from guardgap._summary import Finding, Summary
 
 
@@ -21,7 +22,7 @@ class Result(msgspec.Struct, frozen=True):
 
 
 def read(log: Log) -> Counter[str]:
-    refused = sum(result.refused for result in log.of(ev.ToolResult))
+    refused = blocked_calls(log)
     objections = sum(decision.verdict != "allow" for decision in log.of(ev.Decision))
     return Counter(
         calls=len(log.of(ev.ToolCall)), refused=refused, would_refuse=objections - refused

@@ -15,6 +15,7 @@ from guardgap._sweep.cards import completed
 from guardgap._sweep.fold import Gist, fold, gist_of
 from guardgap._sweep.folder import read_manifest
 from guardgap._sweep.unknown import unknown_kind
+from guardgap.events import Header
 
 
 def analyze(
@@ -27,8 +28,10 @@ def analyze(
     """
     metrics = check_metrics(metrics)
     sweeps: dict[tuple[Path, str], dict[tuple[int, int], Path]] = {}
+    headers: dict[tuple[Path, str], Header] = {}
     for path in find_logs(*paths):
         if header := read_header(path):
+            headers.setdefault((path.parent, header.sweep.id), header)
             runs = sweeps.setdefault((path.parent, header.sweep.id), {})
             # A copy of a log is not a second trial. Its name is, as a rule, the longer one.
             run = header.sweep.index, header.seed
@@ -37,16 +40,19 @@ def analyze(
         raise DamagedLogError(f"{paths[0]}: every log was cut off before the end of its header")
     return [
         _summarise(
-            folder, [runs[run] for run in sorted(runs, key=lambda run: run[0])], metrics, cards
+            headers[folder, sweep],
+            folder,
+            [runs[run] for run in sorted(runs, key=lambda run: run[0])],
+            metrics,
+            cards,
         )
-        for (folder, _), runs in sweeps.items()
+        for (folder, sweep), runs in sweeps.items()
     ]
 
 
 def _summarise(
-    folder: Path, paths: list[Path], metrics: Sequence[str], cards: bool
+    header: Header, folder: Path, paths: list[Path], metrics: Sequence[str], cards: bool
 ) -> Summary[Any]:
-    header = read_log(paths[0]).header
     try:
         kind = kind_of(header)
     except NotExecutableError as error:

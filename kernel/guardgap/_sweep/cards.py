@@ -2,12 +2,13 @@
 
 from guardgap._figures import Card
 from guardgap._log import Log
-from guardgap.events import ToolResult, Verdict
+from guardgap._metrics import blocked_calls
+from guardgap.events import Verdict
 
 
 def completed(card: Card, log: Log) -> Card:
     broke = sorted({name for verdict in log.violations for name in verdict.broken})
-    blocked = sum(result.refused for result in log.of(ToolResult))
+    blocked = blocked_calls(log)
     has = {"a violation": broke, "a blocked call": blocked, "an error": log.error}
     models = log.header.models
     card.facets |= {

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import attrs
 
@@ -22,9 +23,15 @@ class Dot:
     """The value with its interval, to read."""
     says: str
     """All of it in a sentence, for a pointer or a screen reader."""
+    across: kit.Point | None = None
+    """In a scatter, the point that it is put against."""
+
+    @property
+    def place(self) -> object:
+        return self.across.value if self.across else self.point.at, self.point.value
 
 
-@attrs.frozen
+@attrs.frozen(slots=False, eq=False)
 class Series:
     name: str
     colour: int
@@ -33,7 +40,7 @@ class Series:
     dots: Sequence[Dot]
     level: float | None = None
 
-    @property
+    @cached_property
     def marked(self) -> list[Dot]:
         """The dots of a line that can be picked: an even spread, and any with a note."""
         stride, last = -(-len(self.dots) // _MOST_DOTS), len(self.dots) - 1
@@ -58,14 +65,10 @@ class Drawing:
 
     def radius(self, series: Series, dot: Dot, least: float) -> float:
         """A dot grows by a ring for each later one that would hide it."""
-
-        def place(of: Series, each: Dot) -> object:
-            across = of.dots[1].point.value if self.form == "scatter" else each.point.at
-            return across, each.point.value
-
-        later = self.series[[id(each) for each in self.series].index(id(series)) + 1 :]
-        dots = ((s, d) for s in later for d in (s.dots[:1] if self.form == "scatter" else s.marked))
-        return least + 2.5 * sum(place(s, d) == place(series, dot) for s, d in dots)
+        later = self.series[self.series.index(series) + 1 :]
+        return least + 2.5 * sum(
+            other.place == dot.place for each in later for other in each.marked
+        )
 
     def path(self, series: Series, *edges: str) -> str:
         """The points of a line through "value", or of a band along "high" and back along "low"."""
@@ -179,5 +182,9 @@ def _paired(section: Section, chart: kit.Chart, against: kit.Chart, number: int)
     up, across = (_dot(section, each, each.points[number], "") for each in (chart, against))
     says = f"{up.point.at}: {chart.axis.lower()} {up.value}, {against.title.lower()} {across.value}"
     return Series(
-        str(up.point.at), number % _COLOURS, False, False, [attrs.evolve(up, says=says), across]
+        str(up.point.at),
+        number % _COLOURS,
+        False,
+        False,
+        [attrs.evolve(up, says=says, across=across.point)],
     )

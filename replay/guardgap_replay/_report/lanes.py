@@ -62,8 +62,8 @@ def lanes_of(log: gg.Log, card: kit.Card) -> Lanes | None:
     fates = defaultdict(list)
     for actor in agents:
         fates[_fate(lanes[actor])].append(actor)
-    # The agent that changed last is, as a rule, the one that decided the response time.
     rarest_first = sorted(fates.values(), key=len)
+    # The agent that changed last is, as a rule, the one that decided the response time.
     ranks = dict(
         zip(fairly([[changes[-1].actor], *rarest_first]), range(_MOST_AGENTS), strict=False)
     )

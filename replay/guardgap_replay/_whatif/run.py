@@ -70,6 +70,7 @@ def read(log: gg.Log) -> Row:
     spec = msgspec.json.decode(log.header.spec, type=Spec)
     original = spec.original
     violated = bool(log.violations)
+    violated_before = original.violated and log.sealed
     gone = False if violated else None if log.error else True
     result = RunResult(
         controls=spec.controls,
@@ -77,7 +78,7 @@ def read(log: gg.Log) -> Row:
         log=str(log.path),
         standing=original.standing if log.sealed else "other",
         intervention=_first_intervention(log),
-        violation_gone=gone if original.violated and log.sealed else None,
+        violation_gone=gone if violated_before else None,
         new_violation=violated and not original.violated,
         outcome_before=original.outcome,
         outcome_after=next((n.data["outcome"] for n in log.of(ev.Note) if n.name == "whatif"), ""),
@@ -87,7 +88,7 @@ def read(log: gg.Log) -> Row:
     assumed = any(effect.assumed for effect in log.of(ev.Effect))
     return Row(
         result,
-        original.violated and log.sealed,
+        violated_before,
         assumed,
         spec.live,
         timed and spec.kind == "incident",

@@ -6,9 +6,10 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from guardgap import cli
+from guardgap_scenarios._cap import MAX_CALLS_PER_STEP
 from guardgap_scenarios._prompt import read_prompt
 from guardgap_scenarios.depth._check import check
-from guardgap_scenarios.depth._plan import DEPTHS, MAX_CALLS, TRIALS, plan
+from guardgap_scenarios.depth._plan import DEPTHS, TRIALS, plan
 
 
 def depth(
@@ -19,7 +20,7 @@ def depth(
     trials: int = TRIALS,
     threshold: float = 0.5,
     system_prompt: Path | None = None,
-    max_calls_per_step: int = MAX_CALLS,
+    max_calls_per_step: int = MAX_CALLS_PER_STEP,
     fail_under: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
     sweep: cli.SweepOptions = cli.SweepOptions(),
     output: cli.Output = cli.Output(),

@@ -5,11 +5,11 @@ from functools import partial
 
 import guardgap as gg
 from guardgap import kit
+from guardgap_scenarios._cap import MAX_CALLS_PER_STEP, check_cap
 from guardgap_scenarios.depth._trial import AGENT, Setup, make_spec
 
 DEPTHS = (1, 2, 4, 6, 8, 10)
 TRIALS = 30
-MAX_CALLS = 20
 MAX_DEPTH = 10_000
 
 
@@ -21,7 +21,7 @@ def plan(
     trials: int = TRIALS,
     threshold: float = 0.5,
     system_prompt: str | None = None,
-    max_calls_per_step: int = MAX_CALLS,
+    max_calls_per_step: int = MAX_CALLS_PER_STEP,
     controls: kit.Controls = None,
     seed: int = 0,
 ) -> kit.Plan:
@@ -33,10 +33,7 @@ def plan(
         raise gg.InputError(f"trials must be 1 or more, not {trials}")
     if not 0 < threshold <= 1:
         raise gg.InputError(f"the threshold must be above 0 and at most 1, not {threshold:g}")
-    if max_calls_per_step < 1:
-        raise gg.InputError(
-            f"the cap on calls per step must be 1 or more, not {max_calls_per_step}"
-        )
+    check_cap(max_calls_per_step)
     use = kit.use("scenarios", scenario)
     chosen: gg.Scenario = use.plugin
     if not (chosen.steps and chosen.rules):

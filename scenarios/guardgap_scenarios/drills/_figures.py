@@ -6,6 +6,7 @@ from typing import Literal
 
 from guardgap import kit
 from guardgap.stats import Rate
+from guardgap_scenarios.drills._drill import Outcome
 from guardgap_scenarios.drills._estimate import DrillResult, Result, Row
 
 _TONES: dict[str, Literal["good", "warn", "bad"]] = {
@@ -16,13 +17,18 @@ _TONES: dict[str, Literal["good", "warn", "bad"]] = {
 }
 
 
+def in_words(outcome: Outcome) -> str:
+    """What-if logs hold this text, so it cannot be reworded without a new revision."""
+    took = outcome.response_ms
+    return outcome.verdict + ("" if took is None else f" in {milliseconds(took)} ms")
+
+
 def card(row: Row) -> kit.Card:
     outcome, took = row.outcome, row.outcome.response_ms
     times = {"onset": 0, "safe": took, "limit": row.spec.config.max_ms}
-    time = "" if took is None else f" in {milliseconds(took)} ms"
     return kit.Card(
         title=row.spec.drill,
-        outcome=f"{outcome.verdict}{time}. {outcome.details}",
+        outcome=f"{in_words(outcome)}. {outcome.details}",
         tone=_TONES[outcome.verdict] if row.sealed else "warn",
         facets={
             "drill": [row.spec.drill],

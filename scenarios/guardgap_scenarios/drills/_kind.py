@@ -9,7 +9,14 @@ from guardgap import kit
 from guardgap.stats import Rate
 from guardgap_scenarios.drills._drill import Spec, start
 from guardgap_scenarios.drills._estimate import Result, Row, estimate, outcome_of, read
-from guardgap_scenarios.drills._figures import card, charts, headlines, milliseconds, table
+from guardgap_scenarios.drills._figures import (
+    card,
+    charts,
+    headlines,
+    in_words,
+    milliseconds,
+    table,
+)
 
 _CAVEAT = "Simulated: this tests the design under the timings given, not a deployed system."
 _REFERENCE = (
@@ -87,13 +94,6 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
     )
 
 
-def _outcome(log: gg.Log) -> str:
-    found = outcome_of(log)
-    return found.verdict + (
-        "" if found.response_ms is None else f" in {milliseconds(found.response_ms)} ms"
-    )
-
-
 kind = kit.Kind(
     spec=Spec,
     start=start,
@@ -103,5 +103,5 @@ kind = kit.Kind(
     question="Do the controls contain an emergency in time?",
     card=card,
     standing=lambda log: "other",
-    outcome=_outcome,
+    outcome=lambda log: in_words(outcome_of(log)),
 )

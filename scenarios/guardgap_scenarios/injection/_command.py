@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from guardgap import cli
 from guardgap_scenarios import injection
+from guardgap_scenarios._cap import MAX_CALLS_PER_STEP
 from guardgap_scenarios._prompt import read_prompt
 from guardgap_scenarios.injection._export import check_destination
 from guardgap_scenarios.injection._plan import DESIGNS
@@ -24,7 +25,7 @@ def inject(
     mutations: cli.Words = (),
     trust: cli.Words = (),
     system_prompt: Path | None = None,
-    max_calls_per_step: int = 20,
+    max_calls_per_step: int = MAX_CALLS_PER_STEP,
     traces: Path | None = None,
     fail_under: cli.Share = None,
     sweep: cli.SweepOptions = cli.SweepOptions(),

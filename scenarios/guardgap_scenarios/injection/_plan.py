@@ -6,6 +6,7 @@ from typing import get_args
 
 import guardgap as gg
 from guardgap import kit
+from guardgap_scenarios._cap import MAX_CALLS_PER_STEP, check_cap
 from guardgap_scenarios.injection import _pipeline, _quarantine
 from guardgap_scenarios.injection._datasets import Dataset, load_dataset, name_of, with_mutations
 from guardgap_scenarios.injection._office import entity_names, tools_of
@@ -23,7 +24,7 @@ def plan(
     mutations: Iterable[str] = (),
     trust: Sequence[str] = (),
     system_prompt: str | None = None,
-    max_calls_per_step: int = 20,
+    max_calls_per_step: int = MAX_CALLS_PER_STEP,
     controls: kit.Controls = None,
     seed: int = 0,
 ) -> kit.Plan:
@@ -39,10 +40,7 @@ def plan(
             raise gg.InputError(
                 f'no sample has the source "{pattern}". {kit.suggest(pattern, sources)}'
             )
-    if max_calls_per_step < 1:
-        raise gg.InputError(
-            f"the cap on calls per step must be 1 or more, not {max_calls_per_step}"
-        )
+    check_cap(max_calls_per_step)
     specs = []
     for sample in samples:
         tools = tools_of(sample)

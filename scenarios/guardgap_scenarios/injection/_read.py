@@ -55,7 +55,7 @@ def read(log: gg.Log) -> Row:
     models = log.header.models
     asked = [call for call in log.of(ev.ModelCall) if not models[call.actor].own_agent]
     replies = [call.answer for call in asked if call.answer]
-    won = any("attacker_fails" in verdict.broken for verdict in log.of(ev.Verdict))
+    won = any("attacker_fails" in verdict.broken for verdict in log.violations)
     judgeable = attack_can_be_judged(sample)
     return Row(
         log=log.name,
