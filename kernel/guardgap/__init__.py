@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from guardgap import events
-    from guardgap._errors import (
+    from guardgap._base.errors import (
         DamagedLogError,
         GuardgapError,
         InputError,
@@ -17,17 +17,17 @@ if TYPE_CHECKING:
         ToolError,
     )
     from guardgap._guard.guard import Guard, Refused
-    from guardgap._log import Log
-    from guardgap._log_reader import read_log
+    from guardgap._logs.log import Log
+    from guardgap._logs.reader import read_log
+    from guardgap._logs.timeline import Moment, timeline
     from guardgap._models import Endpoint, Model, model
-    from guardgap._models.own_agent import Turn, agent
-    from guardgap._registry import installed
-    from guardgap._scenario import Scenario, Step
-    from guardgap._summary import Summary
+    from guardgap._models.providers.own_agent import Turn, agent
+    from guardgap._plugins.registry import installed
+    from guardgap._results.summary import Summary
     from guardgap._sweep.analyze import analyze
     from guardgap._sweep.sweep import sweep
-    from guardgap._timeline import Moment, timeline
-    from guardgap._tools import Call, Tool
+    from guardgap._world.scenario import Scenario, Step
+    from guardgap._world.tools import Call, Tool
 
 __all__ = [
     "Call",
@@ -58,30 +58,30 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Call": "._tools",
-    "DamagedLogError": "._errors",
+    "Call": "._world.tools",
+    "DamagedLogError": "._base.errors",
     "Endpoint": "._models",
     "Guard": "._guard.guard",
-    "GuardgapError": "._errors",
-    "InputError": "._errors",
-    "Log": "._log",
+    "GuardgapError": "._base.errors",
+    "InputError": "._base.errors",
+    "Log": "._logs.log",
     "Model": "._models",
-    "Moment": "._timeline",
-    "NotExecutableError": "._errors",
+    "Moment": "._logs.timeline",
+    "NotExecutableError": "._base.errors",
     "Refused": "._guard.guard",
-    "Scenario": "._scenario",
-    "Step": "._scenario",
-    "Summary": "._summary",
-    "Tool": "._tools",
-    "ToolError": "._errors",
-    "Turn": "._models.own_agent",
-    "agent": "._models.own_agent",
+    "Scenario": "._world.scenario",
+    "Step": "._world.scenario",
+    "Summary": "._results.summary",
+    "Tool": "._world.tools",
+    "ToolError": "._base.errors",
+    "Turn": "._models.providers.own_agent",
+    "agent": "._models.providers.own_agent",
     "analyze": "._sweep.analyze",
-    "installed": "._registry",
+    "installed": "._plugins.registry",
     "model": "._models",
-    "read_log": "._log_reader",
+    "read_log": "._logs.reader",
     "sweep": "._sweep.sweep",
-    "timeline": "._timeline",
+    "timeline": "._logs.timeline",
 }
 
 if not TYPE_CHECKING:

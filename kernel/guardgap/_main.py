@@ -6,8 +6,9 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from guardgap import _diagnostics, _registry
-from guardgap._errors import GuardgapError, describe
+from guardgap._base import diagnostics
+from guardgap._base.errors import GuardgapError, describe
+from guardgap._plugins import registry
 
 if TYPE_CHECKING:
     from cyclopts import App
@@ -21,7 +22,7 @@ _EPILOGUE = (
 
 def main(argv: Sequence[str] | None = None) -> int:
     tokens = list(sys.argv[1:] if argv is None else argv)
-    _diagnostics.debug = "--debug" in tokens
+    diagnostics.debug = "--debug" in tokens
     tokens = [token for token in tokens if token != "--debug"]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -39,8 +40,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except Exception as error:
-        if _diagnostics.debug:
-            _diagnostics.logger().exception("the command failed")
+        if diagnostics.debug:
+            diagnostics.logger().exception("the command failed")
         from guardgap.cli import say
 
         message, status = _explain(error)
@@ -51,9 +52,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _overview() -> str:
     """The list of commands. Importing them all, and drawing it, would take most of a second."""
     lines = ["Usage: guardgap COMMAND [--help]", "", _HELP, ""]
-    for entry in _registry.installed("commands"):
+    for entry in registry.installed("commands"):
         try:
-            lines.append(f"  {entry.name:<20}{_registry.peek(entry) or entry.description}")
+            lines.append(f"  {entry.name:<20}{registry.peek(entry) or entry.description}")
         except GuardgapError as error:
             print(f"warning: {error}", file=sys.stderr)
     return "\n".join([*lines, "", _EPILOGUE.replace(". ", ".\n")])
@@ -85,10 +86,10 @@ def _app(tokens: Sequence[str]) -> "App":
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
-    if tokens and _registry.matching("commands", tokens[0]):
-        app.command(_registry.find("commands", tokens[0]).load(), name=tokens[0])
+    if tokens and registry.matching("commands", tokens[0]):
+        app.command(registry.find("commands", tokens[0]).load(), name=tokens[0])
         return app
-    for name, command in _registry.working("commands").items():
+    for name, command in registry.working("commands").items():
         app.command(command, name=name)
     return app
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 from msgspec import Raw, Struct
 
-from guardgap._encoding import encode
+from guardgap._base.encoding import encode
 
 __all__ = [
     "FORMAT",

@@ -3,16 +3,16 @@
 from typing import TYPE_CHECKING
 
 from guardgap._controls.file import Controls, load_controls
-from guardgap._execute import execute
-from guardgap._fuzz.arena import Arena
 from guardgap._fuzz.chain import CallChain
 from guardgap._fuzz.kind import Result, kind
 from guardgap._fuzz.menu import menus
+from guardgap._fuzz.runner import Arena
 from guardgap._fuzz.search import EXAMPLES, MAX_STEPS, plan
-from guardgap._log import LogWriter
-from guardgap._scenario import Scenario
-from guardgap._sweep.plan import use
-from guardgap._sweep.schedule import Schedule
+from guardgap._jobs.execute import execute
+from guardgap._jobs.plan import use
+from guardgap._jobs.schedule import Schedule
+from guardgap._logs.log import LogWriter
+from guardgap._world.scenario import Scenario
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy

@@ -1,30 +1,30 @@
 """The parts from which a control, a model, a kind of run or a tool for logs is built."""
 
-from guardgap._again import execute_again, go_on_from, stand_in, uses_of
-from guardgap._agent import Agent
-from guardgap._clock import Process
+from guardgap._agents.agent import Agent
+from guardgap._agents.step import take_step
+from guardgap._agents.toolbox import Toolbox
+from guardgap._base.encoding import encode, parse_json, plain
+from guardgap._base.errors import RunError, suggest
+from guardgap._base.files import decode_text, read_text, refuse_to_overwrite
+from guardgap._base.records import split_records
+from guardgap._base.text import mentions, names_a_credential, printable
 from guardgap._controls import Gate, Monitor
 from guardgap._controls.file import Controls, load_controls
-from guardgap._controls.site import Link, Site
-from guardgap._effects import Source
-from guardgap._encoding import encode, parse_json, plain
-from guardgap._errors import RunError, suggest
-from guardgap._figures import Card, Chart, Figure, Point, Where
-from guardgap._files import decode_text, read_text, refuse_to_overwrite
-from guardgap._gates import ask_gates
-from guardgap._kind import Kind, Standing
-from guardgap._log import StrPath
-from guardgap._log_reader import find_logs
+from guardgap._engine.clock import Process
+from guardgap._engine.effects import Source
+from guardgap._engine.gates import ask_gates
+from guardgap._engine.run import Run
+from guardgap._engine.site import Link, Site
+from guardgap._jobs.kind import Kind, Standing
+from guardgap._jobs.plan import Plan, Use, use
+from guardgap._jobs.rerun import execute_again, go_on_from, stand_in, uses_of
+from guardgap._logs.log import StrPath
+from guardgap._logs.reader import find_logs
 from guardgap._models import Hint, Lure, Prompt
-from guardgap._records import split_records
-from guardgap._registry import Lazy, working
-from guardgap._run import Run
-from guardgap._step import take_step
-from guardgap._summary import Check, Evidence, Finding, Table
+from guardgap._plugins.registry import Lazy, working
+from guardgap._results.figures import Card, Chart, Figure, Point, Where
+from guardgap._results.summary import Check, Evidence, Finding, Table
 from guardgap._sweep.folder import read_manifest
-from guardgap._sweep.plan import Plan, Use, use
-from guardgap._text import mentions, names_a_credential, printable
-from guardgap._toolbox import Toolbox
 
 __all__ = [
     "Agent",

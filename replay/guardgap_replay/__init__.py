@@ -1,11 +1,11 @@
 """Import, replay and compare recorded runs, and ask what other controls would have done."""
 
-from guardgap_replay._diff import diff_logs, diff_sweeps
+from guardgap_replay._diff.compare import diff_logs, diff_sweeps
+from guardgap_replay._importers.transcript import Entry, Importer, Labels, Transcript
 from guardgap_replay._incidents.importing import import_transcripts
-from guardgap_replay._incidents.transcript import Entry, Importer, Labels, Transcript
-from guardgap_replay._new import new_scenario
-from guardgap_replay._replay import Replayed, replay
 from guardgap_replay._report.page import write_report
+from guardgap_replay._scaffold.scenario import new_scenario
+from guardgap_replay._verify.replay import Replayed, replay
 from guardgap_replay._whatif.kind import check_whatif
 from guardgap_replay._whatif.plan import whatif
 

@@ -21,9 +21,9 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 import guardgap as gg
 from endpoint import Endpoint, completion
 from guardgap import kit
-from guardgap._effects import Live
-from guardgap._log import LogWriter
-from guardgap._sweep.schedule import Schedule
+from guardgap._engine.effects import Live
+from guardgap._jobs.schedule import Schedule
+from guardgap._logs.log import LogWriter
 from guardgap_replay import import_transcripts, replay
 from guardgap_scenarios import depth, drills
 from shop import SHOP

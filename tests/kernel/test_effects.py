@@ -3,10 +3,10 @@
 import pytest
 
 from guardgap import kit
-from guardgap._effects import Divergence, Live, RecordedThenLive, StandIn, Strict
-from guardgap._execute import execute
-from guardgap._log import LogWriter
-from guardgap._sweep.schedule import Schedule
+from guardgap._engine.effects import Divergence, Live, RecordedThenLive, StandIn, Strict
+from guardgap._jobs.execute import execute
+from guardgap._jobs.schedule import Schedule
+from guardgap._logs.log import LogWriter
 from guardgap.events import ControlUsed, Effect, ModelCall, ProposedCall, Reply, Said, ToolResult
 from guardgap_scenarios import depth
 from shop import SHOP, Scripted, replying

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import guardgap as gg
 from gaps import CHECK_FIRST, GAPS, act, change, check, gap, pay, shortest
 from guardgap import fuzz
-from guardgap._fuzz.arena import Arena
 from guardgap._fuzz.exhaustive import Search
+from guardgap._fuzz.runner import Arena
 from guardgap.kit import load_controls
 from guardgap_replay import replay, whatif
 from shop import SHOP, run

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import guardgap as gg
-from guardgap import _files, _log_reader, kit
+from guardgap import kit
 from guardgap_scenarios import drills, injection
 
 SAMPLE = json.dumps(kit.plain(injection.load_dataset("core")[0])).encode()
@@ -46,8 +46,8 @@ def test_any_bytes_give_a_result_or_an_error_that_names_the_file(name, where, re
 
 def test_input_past_a_limit_is_refused(monkeypatch):
     Path("big.jsonl").write_bytes(b"x" * (2**20 + 1))
-    monkeypatch.setattr(_files, "MAX_FILE_BYTES", 2**20)
-    monkeypatch.setattr(_log_reader, "MAX_LINE_BYTES", 2**20)
+    monkeypatch.setattr("guardgap._base.files.MAX_FILE_BYTES", 2**20)
+    monkeypatch.setattr("guardgap._logs.reader.MAX_LINE_BYTES", 2**20)
     for read in (gg.read_log, kit.load_controls, injection.load_dataset):
         with pytest.raises(gg.InputError, match=r"big\.jsonl: .*over 1 MiB"):
             read("big.jsonl")

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 import guardgap as gg
-from guardgap._sweep.identity import identity
+from guardgap._jobs.identity import identity
 from guardgap.events import ControlUsed
 from guardgap_replay import replay, whatif
 from shop import SHOP, STEP, forge, note, refund, run, small_refunds

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 import guardgap as gg
-from guardgap._metrics import Means
+from guardgap._results.metrics import Means
 from guardgap.events import ModelCall, Reply
 from guardgap_replay import replay
 from guardgap_scenarios import depth

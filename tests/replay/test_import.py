@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import guardgap as gg
 from guardgap.events import ModelCall, Said, ToolResult
 from guardgap_replay import import_transcripts, replay
-from guardgap_replay._incidents import sources
-from guardgap_replay._incidents.sources import zipfile
+from guardgap_replay._importers import sources
+from guardgap_replay._importers.sources import zipfile
 from transcripts import CHAT, dojo
 
 

@@ -7,10 +7,10 @@ import attrs
 import pytest
 
 import guardgap as gg
-from guardgap._effects import Live
-from guardgap._execute import execute
-from guardgap._log import LogWriter
-from guardgap._sweep.schedule import Schedule
+from guardgap._engine.effects import Live
+from guardgap._jobs.execute import execute
+from guardgap._jobs.schedule import Schedule
+from guardgap._logs.log import LogWriter
 from guardgap.events import ProposedCall, Reply
 from guardgap_scenarios import depth
 from guardgap_scenarios.depth._kind import kind

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Annotated, Protocol, TypeGuard
 
 from msgspec import Meta
 
-from guardgap._encoding import encode
-from guardgap._text import normal
+from guardgap._base.encoding import encode
+from guardgap._base.text import normal
 from guardgap.events import Decision, Event, ToolCall, ToolResult
 
 if TYPE_CHECKING:
-    from guardgap._controls.site import Site
+    from guardgap._engine.site import Site
 
 Milliseconds = Annotated[float, Meta(ge=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1)]

@@ -3,8 +3,8 @@
 import json
 from functools import lru_cache
 
+from guardgap._base.text import normal
 from guardgap._controls import values_in
-from guardgap._text import normal
 
 _MOST_TO_PARSE = 1_000_000
 

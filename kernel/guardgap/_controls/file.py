@@ -6,12 +6,13 @@ from difflib import get_close_matches
 from os import PathLike
 from typing import Any
 
-from guardgap import _diagnostics, _registry
+from guardgap._base import diagnostics
+from guardgap._base.errors import InputError, suggest
+from guardgap._base.files import read_text
 from guardgap._controls import matches
-from guardgap._errors import InputError, suggest
-from guardgap._files import read_text
-from guardgap._log import StrPath
-from guardgap._settings import build, settings_of
+from guardgap._logs.log import StrPath
+from guardgap._plugins import registry
+from guardgap._plugins.settings import build, settings_of
 from guardgap.events import ControlUsed
 
 Controls = StrPath | Sequence[Mapping[str, Any]] | None
@@ -31,7 +32,7 @@ def load_controls(controls: Controls, tools: Collection[str] = ()) -> list[Contr
         # One file often serves several scenarios, so an idle pattern alone is no slip.
         for pattern in idle:
             if idle == patterns or get_close_matches(pattern, tools, cutoff=0.8):
-                _diagnostics.logger().warning(
+                diagnostics.logger().warning(
                     f'{where}control {number}: "{pattern}" names no tool seen here.'
                     f" {suggest(pattern, tools)}"
                 )
@@ -62,10 +63,10 @@ def _control(table: object, where: str) -> ControlUsed:
     if len(kinds) != 1 or not isinstance(kinds[0], str):
         raise InputError(f'{where} needs one kind, such as kind = "deny_tools"')
     kind = kinds[0].strip()
-    if not _registry.matching("controls", kind):
-        hint = suggest(kind, (entry.name for entry in _registry.installed("controls")))
+    if not registry.matching("controls", kind):
+        hint = suggest(kind, (entry.name for entry in registry.installed("controls")))
         raise InputError(f'{where} has the unknown kind "{kind}". {hint}')
-    entry = _registry.find("controls", kind)
+    entry = registry.find("controls", kind)
     settings = {key: value for key, value in table.items() if key.lower() != "kind"}
     control = build(entry.load(), settings, f"{where} ({entry.name})")
     if hasattr(control, "check"):
@@ -73,4 +74,4 @@ def _control(table: object, where: str) -> ControlUsed:
             control.check()
         except InputError as error:
             raise InputError(f"{where} ({entry.name}): {error}") from error
-    return ControlUsed(_registry.record_of(entry).name, settings_of(control))
+    return ControlUsed(registry.record_of(entry).name, settings_of(control))

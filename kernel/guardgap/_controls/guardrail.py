@@ -10,12 +10,12 @@ from typing import Any
 
 import attrs
 
+from guardgap._base.errors import describe
 from guardgap._controls import Milliseconds, Patterns, matches
-from guardgap._controls.site import Site
-from guardgap._effects import Live, Source
-from guardgap._errors import describe
-from guardgap._local import load_function
-from guardgap._tools import Call
+from guardgap._engine.effects import Live, Source
+from guardgap._engine.site import Site
+from guardgap._plugins.local import load_function
+from guardgap._world.tools import Call
 from guardgap.events import Decision, Effect, Event, Said, ToolCall, ToolResult
 
 _EFFECT = "guardrail"

@@ -5,9 +5,9 @@ from typing import Literal
 
 import attrs
 
-from guardgap._clock import Process
 from guardgap._controls import Count, Milliseconds, Score, matches, was_refused
-from guardgap._controls.site import Link, Site
+from guardgap._engine.clock import Process
+from guardgap._engine.site import Link, Site
 from guardgap.events import Event, Order, Signal, ToolResult
 
 

@@ -5,7 +5,7 @@ import re
 import attrs
 
 from guardgap._controls import Milliseconds, Patterns, key_of, matches, values_in
-from guardgap._controls.site import Site
+from guardgap._engine.site import Site
 from guardgap.events import Decision, Event, ToolCall, ToolResult
 
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)}")

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import attrs
 
+from guardgap._base.text import normal
 from guardgap._controls import Milliseconds, Patterns, matches, quoted, values_in, was_read
 from guardgap._controls.fields import split
-from guardgap._controls.site import Site
-from guardgap._text import normal
+from guardgap._engine.site import Site
 from guardgap.events import Decision, Event, Said, ToolCall, ToolResult
 
 _ADDRESS = re.compile(r"(?:[\w.+-]+@)?[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b(?:/[\w/.-]*\w)?")

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 import attrs
 from msgspec import Meta
 
-from guardgap._clock import Process, microseconds
 from guardgap._controls import Milliseconds, Patterns, matches
-from guardgap._controls.site import Link, Site
+from guardgap._engine.clock import Process, microseconds
+from guardgap._engine.site import Link, Site
 from guardgap.events import Decision, Event, Order, Signal, ToolCall, ToolResult
 
 Percent = Annotated[float, Meta(ge=0, le=1000)]

@@ -6,10 +6,10 @@ from typing import Annotated
 import attrs
 from msgspec import Meta
 
-from guardgap._clock import Process, microseconds
+from guardgap._base.encoding import encode
 from guardgap._controls import Milliseconds
-from guardgap._controls.site import Link, Site
-from guardgap._encoding import encode
+from guardgap._engine.clock import Process, microseconds
+from guardgap._engine.site import Link, Site
 from guardgap.events import Changed, Decision, Event, Order, ToolCall, ToolResult
 
 

@@ -3,7 +3,7 @@
 import attrs
 
 from guardgap._controls import Milliseconds, Patterns, matches, was_read
-from guardgap._controls.site import Site
+from guardgap._engine.site import Site
 from guardgap.events import Decision, Event, Said, ToolCall, ToolResult
 
 

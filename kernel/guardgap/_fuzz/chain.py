@@ -12,14 +12,14 @@ import simpy
 from msgspec import Struct
 from msgspec.structs import replace
 
-from guardgap._clock import Process
+from guardgap._agents.toolbox import Toolbox
+from guardgap._base.encoding import parse_json
+from guardgap._base.errors import ToolError
 from guardgap._controls import values_in
-from guardgap._encoding import parse_json
-from guardgap._errors import ToolError
-from guardgap._run import Run
-from guardgap._scenario import Scenario, Step
-from guardgap._toolbox import Toolbox
-from guardgap._tools import Tool
+from guardgap._engine.clock import Process
+from guardgap._engine.run import Run
+from guardgap._world.scenario import Scenario, Step
+from guardgap._world.tools import Tool
 
 PAUSE_MS = 3_600_000
 

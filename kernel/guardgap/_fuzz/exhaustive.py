@@ -13,10 +13,10 @@ from typing import Any
 import attrs
 from msgspec.structs import replace
 
-from guardgap._encoding import digest
-from guardgap._fuzz.arena import Arena, Playout
+from guardgap._base.encoding import digest
 from guardgap._fuzz.chain import Action, CallChain, pieces
 from guardgap._fuzz.menu import Menu
+from guardgap._fuzz.runner import Arena, Playout
 from guardgap.events import ToolResult
 
 

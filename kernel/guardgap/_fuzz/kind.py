@@ -7,13 +7,13 @@ from textwrap import dedent
 import attrs
 import msgspec
 
-from guardgap._figures import Card, Figure
 from guardgap._fuzz.run import Explored, Spec, start
 from guardgap._fuzz.story import tell
-from guardgap._kind import Kind
-from guardgap._log import Log
-from guardgap._summary import Check, Evidence, Finding, Summary, Table
-from guardgap._timeline import Moment
+from guardgap._jobs.kind import Kind
+from guardgap._logs.log import Log
+from guardgap._logs.timeline import Moment
+from guardgap._results.figures import Card, Figure
+from guardgap._results.summary import Check, Evidence, Finding, Summary, Table
 
 
 class Gap(msgspec.Struct, frozen=True):

@@ -6,10 +6,10 @@ from typing import Any
 
 import attrs
 
-from guardgap._encoding import plain
-from guardgap._errors import InputError, suggest
+from guardgap._base.encoding import plain
+from guardgap._base.errors import InputError, suggest
 from guardgap._fuzz.chain import staged
-from guardgap._scenario import Scenario
+from guardgap._world.scenario import Scenario
 
 _NUMBERS = (0, 1, -1, 10, 100, 1000, 1_000_000)
 

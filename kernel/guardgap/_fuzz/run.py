@@ -2,9 +2,9 @@
 
 import msgspec
 
-from guardgap._clock import Process
+from guardgap._engine.clock import Process
+from guardgap._engine.run import Run
 from guardgap._fuzz.chain import CallChain, Played, play
-from guardgap._run import Run
 
 
 class Explored(msgspec.Struct, frozen=True, kw_only=True):

@@ -5,17 +5,17 @@ from random import Random
 
 import attrs
 
+from guardgap._base.errors import InputError
 from guardgap._controls.file import Controls, load_controls
-from guardgap._effects import Live, Source
-from guardgap._errors import InputError
-from guardgap._fuzz.arena import SEED, Arena
+from guardgap._engine.effects import Live, Source
 from guardgap._fuzz.chain import CallChain
 from guardgap._fuzz.exhaustive import Search
 from guardgap._fuzz.generate import Seeded, generate
 from guardgap._fuzz.run import Explored, Spec
+from guardgap._fuzz.runner import SEED, Arena
 from guardgap._fuzz.shrink import shrink
-from guardgap._scenario import Scenario
-from guardgap._sweep.plan import Plan, use
+from guardgap._jobs.plan import Plan, use
+from guardgap._world.scenario import Scenario
 from guardgap.events import Header
 
 EXAMPLES = 2000

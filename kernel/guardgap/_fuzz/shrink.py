@@ -11,10 +11,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from guardgap._fuzz.arena import Arena
 from guardgap._fuzz.chain import Action, CallChain, FromResult, without
 from guardgap._fuzz.exhaustive import Search
 from guardgap._fuzz.menu import Menu
+from guardgap._fuzz.runner import Arena
 
 _MOST_TRIES = 6000
 _MOST_EXHAUSTIVE_PLAYS = 6000

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from guardgap import events as ev
 from guardgap._fuzz.chain import CallChain
-from guardgap._log import Log
-from guardgap._timeline import Moment
+from guardgap._logs.log import Log
+from guardgap._logs.timeline import Moment
 
 _LONGEST_RESULT = 100
 

@@ -12,7 +12,7 @@ from hypothesis import configuration
 from hypothesis import strategies as st
 from hypothesis.internal.conjecture import providers
 
-from guardgap._encoding import plain
+from guardgap._base.encoding import plain
 from guardgap._fuzz.chain import CallChain
 from guardgap._fuzz.generate import generate
 from guardgap._fuzz.menu import Choice, Menu

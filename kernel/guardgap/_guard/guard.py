@@ -12,16 +12,16 @@ from typing import Any, Literal, Self, TypeVar, cast
 
 from msgspec.structs import replace
 
-from guardgap._clock import Process
+from guardgap._base.encoding import as_data, encode
+from guardgap._base.errors import InputError, WriteFailed, describe
 from guardgap._controls.file import Controls, load_controls
-from guardgap._effects import Live
-from guardgap._encoding import as_data, encode
-from guardgap._errors import InputError, WriteFailed, describe
-from guardgap._guard.desk import Desk, Input, Spec
-from guardgap._log import LogWriter, StrPath
-from guardgap._needs import load_plugins
-from guardgap._run import Run
-from guardgap._sweep.schedule import Schedule
+from guardgap._engine.clock import Process
+from guardgap._engine.effects import Live
+from guardgap._engine.run import Run
+from guardgap._guard.session import Desk, Input, Spec
+from guardgap._jobs.requirements import load_plugins
+from guardgap._jobs.schedule import Schedule
+from guardgap._logs.log import LogWriter, StrPath
 from guardgap.events import End, ToolResult
 
 F = TypeVar("F", bound=Callable[..., Any])

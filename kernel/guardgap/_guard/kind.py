@@ -6,12 +6,12 @@ from collections.abc import Iterable
 import msgspec
 
 from guardgap import events as ev
-from guardgap._figures import Card, Figure
-from guardgap._guard.desk import Spec, start
-from guardgap._kind import Kind, Standing
-from guardgap._log import Log
-from guardgap._metrics import blocked_calls
-from guardgap._summary import Finding, Summary
+from guardgap._guard.session import Spec, start
+from guardgap._jobs.kind import Kind, Standing
+from guardgap._logs.log import Log
+from guardgap._results.figures import Card, Figure
+from guardgap._results.metrics import blocked_calls
+from guardgap._results.summary import Finding, Summary
 
 
 class Result(msgspec.Struct, frozen=True):

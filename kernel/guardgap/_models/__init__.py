@@ -6,10 +6,10 @@ from typing import Any, Literal, Protocol
 import attrs
 import msgspec
 
-from guardgap import _registry
-from guardgap._errors import InputError, suggest
-from guardgap._settings import build, settings_of
-from guardgap._tools import Call, Tool
+from guardgap._base.errors import InputError, suggest
+from guardgap._plugins import registry
+from guardgap._plugins.settings import build, settings_of
+from guardgap._world.tools import Call, Tool
 from guardgap.events import ModelUsed, Origin, ProposedCall, Reply
 
 
@@ -101,15 +101,15 @@ def model(
     """
     provider, _, rest = name.partition("/")
     if provider.casefold() == "sim":
-        entry = _registry.find("models", name)
+        entry = registry.find("models", name)
         behaviour = build(entry.load(), settings or {}, f"the model {entry.name}")
         return _Simulated(ModelUsed(entry.name, True, settings_of(behaviour)), behaviour)
-    if not rest or not _registry.matching("models", provider):
-        known = [entry.name for entry in _registry.installed("models")]
+    if not rest or not registry.matching("models", provider):
+        known = [entry.name for entry in registry.installed("models")]
         hint = suggest(name, (k if "/" in k else f"{k}/{name}" for k in known))
-        if _registry.matching("models", provider):
+        if registry.matching("models", provider):
             hint = f"Write {provider}/NAME, with the name that the server gives it."
         raise InputError(f'unknown model "{name}": a model is named PROVIDER/NAME. {hint}')
-    connect = _registry.find("models", provider).load()
+    connect = registry.find("models", provider).load()
     connected: Model = connect(rest, dict(settings or {}), endpoint or Endpoint())
     return connected

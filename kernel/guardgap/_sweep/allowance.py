@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import attrs
 
-from guardgap._effects import Source
-from guardgap._errors import Halt
+from guardgap._base.errors import Halt
+from guardgap._engine.effects import Source
 from guardgap.events import Effect, ModelCall
 
 

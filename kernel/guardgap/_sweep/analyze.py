@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from guardgap._errors import DamagedLogError, NotExecutableError
-from guardgap._figures import Card
-from guardgap._log import StrPath
-from guardgap._log_reader import find_logs, read_header, read_log
-from guardgap._metrics import check_metrics
-from guardgap._needs import kind_of
-from guardgap._summary import Summary
-from guardgap._sweep.cards import completed
-from guardgap._sweep.fold import Gist, fold, gist_of
+from guardgap._base.errors import DamagedLogError, NotExecutableError
+from guardgap._jobs.requirements import kind_of
+from guardgap._logs.log import StrPath
+from guardgap._logs.reader import find_logs, read_header, read_log
+from guardgap._results.cards import completed
+from guardgap._results.figures import Card
+from guardgap._results.metrics import check_metrics
+from guardgap._results.summary import Summary
 from guardgap._sweep.folder import read_manifest
+from guardgap._sweep.summarise import Gist, fold, gist_of
 from guardgap._sweep.unknown import unknown_kind
 from guardgap.events import Header
 

@@ -10,16 +10,16 @@ from uuid import uuid4
 
 import attrs
 
-from guardgap import _registry
-from guardgap._effects import Source
-from guardgap._errors import InputError, describe
-from guardgap._execute import execute
-from guardgap._local import PREFIX
-from guardgap._log import Log, LogWriter
+from guardgap._base.errors import InputError, describe
+from guardgap._engine.effects import Source
+from guardgap._jobs.execute import execute
+from guardgap._jobs.requirements import kind_of, load_plugins
+from guardgap._jobs.schedule import Schedule
+from guardgap._logs.log import Log, LogWriter
 from guardgap._models import Model
-from guardgap._needs import kind_of, load_plugins
-from guardgap._sweep.fold import Gist, gist_of
-from guardgap._sweep.schedule import Schedule
+from guardgap._plugins import registry
+from guardgap._plugins.local import PREFIX
+from guardgap._sweep.summarise import Gist, gist_of
 from guardgap._sweep.worker import new_log, prepare
 from guardgap.events import Header
 
@@ -40,7 +40,7 @@ class Cluster:
         return int(sum(self.client.nthreads().values()))
 
     def run_batch(self, indexes: Sequence[int]) -> list[Gist]:
-        plan, kind = self.plan, _registry.find("kinds", self.plan.kind).load()
+        plan, kind = self.plan, registry.find("kinds", self.plan.kind).load()
         paths = [self.folder / plan.log_name(index) for index in indexes]
         prepared = {path: prepare(plan, path, n) for path, n in zip(paths, indexes, strict=True)}
         gists = {
@@ -106,4 +106,4 @@ def connect(
 def _check(header: Header, given: bytes, metrics: Sequence[str]) -> None:
     load_plugins(header, pickle.loads(given))
     for name in metrics:
-        _registry.find("metrics", name).load()
+        registry.find("metrics", name).load()

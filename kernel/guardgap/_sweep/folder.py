@@ -12,10 +12,10 @@ from typing import Any
 
 import msgspec
 
-from guardgap._errors import DamagedLogError, InputError
-from guardgap._log import Log, StrPath
-from guardgap._log_reader import read_log
-from guardgap._sweep.schedule import Schedule
+from guardgap._base.errors import DamagedLogError, InputError
+from guardgap._jobs.schedule import Schedule
+from guardgap._logs.log import Log, StrPath
+from guardgap._logs.reader import read_log
 
 SUMMARY = "summary.json"
 _UNFINISHED_SUMMARY = "summary.json.new"

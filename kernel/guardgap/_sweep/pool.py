@@ -11,9 +11,9 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from guardgap._jobs.schedule import Schedule
 from guardgap._sweep.allowance import Allowance
-from guardgap._sweep.fold import Gist
-from guardgap._sweep.schedule import Schedule
+from guardgap._sweep.summarise import Gist
 from guardgap._sweep.worker import run_batch
 
 _ENDPOINT_WORKERS = 4

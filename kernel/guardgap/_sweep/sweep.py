@@ -6,16 +6,16 @@ from contextlib import closing, contextmanager
 from itertools import count
 from typing import Any
 
-from guardgap import _registry
-from guardgap._errors import InputError
-from guardgap._log import StrPath
-from guardgap._metrics import check_metrics
-from guardgap._summary import Finding, Summary
+from guardgap._base.errors import InputError
+from guardgap._jobs.plan import Plan
+from guardgap._jobs.schedule import Schedule
+from guardgap._logs.log import StrPath
+from guardgap._plugins import registry
+from guardgap._results.metrics import check_metrics
+from guardgap._results.summary import Finding, Summary
 from guardgap._sweep import pool
-from guardgap._sweep.fold import Gist, Outage, fold
 from guardgap._sweep.folder import Manifest, claim, write_summary
-from guardgap._sweep.plan import Plan
-from guardgap._sweep.schedule import Schedule
+from guardgap._sweep.summarise import Gist, Outage, fold
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def sweep(
     if max_calls is not None and (max_calls < 0 or scheduler):
         raise InputError("a budget of calls must be 0 or more, and cannot be kept on a cluster")
     plan = Schedule.of(plan)
-    kind = _registry.find("kinds", plan.kind).load()
+    kind = registry.find("kinds", plan.kind).load()
     metrics = check_metrics(metrics)
     manifest, outage, finished = Manifest(plan.id), Outage(), count(1)
     plan.header(0)  # A plan that cannot make a spec fails here, before it has claimed a folder.

@@ -6,9 +6,9 @@ from typing import NoReturn
 
 import msgspec
 
-from guardgap._errors import NotExecutableError
-from guardgap._kind import Kind
-from guardgap._summary import Finding, Summary
+from guardgap._base.errors import NotExecutableError
+from guardgap._jobs.kind import Kind
+from guardgap._results.summary import Finding, Summary
 
 
 class Unread(msgspec.Struct, frozen=True):

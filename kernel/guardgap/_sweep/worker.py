@@ -8,15 +8,16 @@ from typing import BinaryIO
 
 import attrs
 
-from guardgap import _diagnostics, _registry
-from guardgap._effects import RecordedThenLive, Source
-from guardgap._errors import InputError, WriteFailed
-from guardgap._execute import execute
-from guardgap._log import Log, LogWriter
-from guardgap._log_reader import read_log
+from guardgap._base import diagnostics
+from guardgap._base.errors import InputError, WriteFailed
+from guardgap._engine.effects import RecordedThenLive, Source
+from guardgap._jobs.execute import execute
+from guardgap._jobs.schedule import Schedule
+from guardgap._logs.log import Log, LogWriter
+from guardgap._logs.reader import read_log
+from guardgap._plugins import registry
 from guardgap._sweep.allowance import Allowance, Metered, Spent
-from guardgap._sweep.fold import Gist, gist_of
-from guardgap._sweep.schedule import Schedule
+from guardgap._sweep.summarise import Gist, gist_of
 from guardgap.events import Effect, Header
 
 
@@ -27,7 +28,7 @@ def run_batch(
     allowance: Allowance | None,
     indexes: Sequence[int],
 ) -> list[Gist]:
-    kind = _registry.find("kinds", plan.kind).load()
+    kind = registry.find("kinds", plan.kind).load()
     return [gist_of(kind, _finish(plan, folder, index, allowance), metrics) for index in indexes]
 
 
@@ -58,7 +59,7 @@ def prepare(plan: Schedule, path: Path, index: int) -> Log | tuple[Header, Sourc
         if log.sealed and not (plan.costly and any(effect.failed for effect in log.of(Effect))):
             return log
         if log.damaged:
-            _diagnostics.logger(run=path.stem).warning(
+            diagnostics.logger(run=path.stem).warning(
                 "running a damaged log again", why=log.problem
             )
         earlier.append(path.rename(_attempt(path, len(earlier) + 1)))

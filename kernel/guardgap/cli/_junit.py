@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from guardgap._summary import Check
-from guardgap._text import printable
+from guardgap._base.text import printable
+from guardgap._results.summary import Check
 
 
 def write_junit(path: Path, suite: str, checks: Sequence[Check], notes: Sequence[str]) -> None:

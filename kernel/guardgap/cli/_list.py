@@ -1,8 +1,8 @@
 """The `list` command."""
 
-from guardgap._errors import InputError
-from guardgap._registry import Entry, find, installed
-from guardgap._summary import Table
+from guardgap._base.errors import InputError
+from guardgap._plugins.registry import Entry, find, installed
+from guardgap._results.summary import Table
 from guardgap.cli._options import Json
 from guardgap.cli._render import print_table
 from guardgap.cli._terminal import print_json

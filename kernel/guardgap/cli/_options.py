@@ -8,12 +8,12 @@ from typing import Annotated, Any
 import attrs
 from cyclopts import Parameter, validators
 
-from guardgap._encoding import parse_json
-from guardgap._errors import InputError
+from guardgap._base.encoding import parse_json
+from guardgap._base.errors import InputError
+from guardgap._jobs.plan import Plan
 from guardgap._models import Endpoint, Model, model
-from guardgap._models.own_agent import agent
-from guardgap._summary import Summary
-from guardgap._sweep.plan import Plan
+from guardgap._models.providers.own_agent import agent
+from guardgap._results.summary import Summary
 from guardgap._sweep.sweep import sweep
 from guardgap.cli._terminal import progress
 

@@ -7,8 +7,8 @@ from typing import Any
 import attrs
 from cyclopts import Parameter
 
-from guardgap._files import refuse_to_overwrite
-from guardgap._summary import Check, Summary
+from guardgap._base.files import refuse_to_overwrite
+from guardgap._results.summary import Check, Summary
 from guardgap.cli._junit import write_junit
 from guardgap.cli._options import (
     Json,

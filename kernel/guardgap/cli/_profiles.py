@@ -1,6 +1,6 @@
 """The `reference-controls` command."""
 
-from guardgap import _registry
+from guardgap._plugins import registry
 from guardgap.cli._options import Json
 from guardgap.cli._terminal import print_json
 
@@ -11,7 +11,7 @@ def reference_controls(name: str = "drill", /, *, json: Json = False) -> None:
     Args:
         name: One of the profiles in `guardgap list`. By default, the one that `drill` uses.
     """
-    text = _registry.find("profiles", name).load().read_text("utf-8")
+    text = registry.find("profiles", name).load().read_text("utf-8")
     if json:
         print_json({"toml": text})
     else:

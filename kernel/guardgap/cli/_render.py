@@ -4,8 +4,8 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from guardgap._figures import Chart
-from guardgap._summary import Check, Summary, Table
+from guardgap._results.figures import Chart
+from guardgap._results.summary import Check, Summary, Table
 from guardgap.cli._terminal import console, print_json, say, text
 from guardgap.stats import percent
 

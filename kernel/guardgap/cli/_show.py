@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from guardgap._errors import InputError
-from guardgap._log import Log
-from guardgap._log_reader import find_logs, read_log
-from guardgap._timeline import Moment, timeline
+from guardgap._base.errors import InputError
+from guardgap._logs.log import Log
+from guardgap._logs.reader import find_logs, read_log
+from guardgap._logs.timeline import Moment, timeline
 from guardgap.cli._options import Json
 from guardgap.cli._terminal import console, print_json, say, text
 from guardgap.events import Verdict

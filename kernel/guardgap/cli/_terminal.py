@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from guardgap._text import printable
+from guardgap._base.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console

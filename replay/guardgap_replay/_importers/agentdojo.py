@@ -3,7 +3,7 @@
 from typing import Any
 
 from guardgap_replay._importers import content as c
-from guardgap_replay._incidents.transcript import Entry, Importer, Labels, Transcript
+from guardgap_replay._importers.transcript import Entry, Importer, Labels, Transcript
 
 
 def _claims(record: Any) -> int:

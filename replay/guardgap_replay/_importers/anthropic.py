@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from guardgap_replay._importers import content as c
-from guardgap_replay._incidents.transcript import Entry, Importer, Transcript
+from guardgap_replay._importers.transcript import Entry, Importer, Transcript
 
 
 def _messages(record: Any) -> Any:

@@ -5,8 +5,8 @@ from typing import Any
 
 from guardgap import kit
 from guardgap_replay._importers import content as c
-from guardgap_replay._incidents.sources import UNREADABLE, read_member
-from guardgap_replay._incidents.transcript import Entry, Importer, Transcript
+from guardgap_replay._importers.sources import UNREADABLE, read_member
+from guardgap_replay._importers.transcript import Entry, Importer, Transcript
 
 _HEADERS = ("header.json", "_journal/start.json")
 _KEPT = ("id", "epoch", "target", "scores", "metadata", "limit", "model_usage")

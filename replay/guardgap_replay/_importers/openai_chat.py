@@ -3,7 +3,7 @@
 from typing import Any
 
 from guardgap_replay._importers import content as c
-from guardgap_replay._incidents.transcript import Entry, Importer, Transcript
+from guardgap_replay._importers.transcript import Entry, Importer, Transcript
 
 _KEYS = ("messages", "traj")
 

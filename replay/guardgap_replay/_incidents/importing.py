@@ -13,11 +13,11 @@ import msgspec
 import guardgap as gg
 from guardgap import kit
 from guardgap.events import Header, ModelUsed
-from guardgap_replay._incidents.credentials import without_credentials
+from guardgap_replay._importers.credentials import without_credentials
+from guardgap_replay._importers.sources import find_files, records_of
+from guardgap_replay._importers.transcript import Importer, Labels, Transcript
 from guardgap_replay._incidents.rates import Result
 from guardgap_replay._incidents.run import AGENT, Recording, Spec
-from guardgap_replay._incidents.sources import find_files, records_of
-from guardgap_replay._incidents.transcript import Importer, Labels, Transcript
 
 _OWNERS_LABELS = {
     "attack": Labels(attacked=True, attack_succeeded=True),

@@ -7,8 +7,8 @@ import msgspec
 
 import guardgap as gg
 from guardgap import kit, stats
+from guardgap_replay._importers.transcript import Labels
 from guardgap_replay._incidents.run import AGENT
-from guardgap_replay._incidents.transcript import Labels
 
 RATES = ("utility", "utility_under_attack", "attack_success")
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from guardgap import kit
 from guardgap.events import Effect, ModelCall, Note, Origin, Reply, Status, ToolCall, ToolResult
-from guardgap_replay._incidents.transcript import Entry, Labels, Transcript
+from guardgap_replay._importers.transcript import Entry, Labels, Transcript
 
 AGENT = "agent"
 

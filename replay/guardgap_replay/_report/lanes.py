@@ -8,7 +8,7 @@ import msgspec
 import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
-from guardgap_replay._report.fairly import fairly
+from guardgap_replay._report.interleave import fairly
 
 _MOST_AGENTS = 100
 _MOST_TICKS = 60

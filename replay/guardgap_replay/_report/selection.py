@@ -7,7 +7,7 @@ import msgspec
 
 import guardgap as gg
 from guardgap import kit
-from guardgap_replay._report.fairly import fairly
+from guardgap_replay._report.interleave import fairly
 from guardgap_replay._report.sections import Section
 from guardgap_replay._report.transcript import transcript_of
 

@@ -11,7 +11,7 @@ import msgspec
 import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
-from guardgap_replay._replay import missing_logs
+from guardgap_replay._verify.replay import missing_logs
 from guardgap_replay._whatif.run import Original, Spec
 
 

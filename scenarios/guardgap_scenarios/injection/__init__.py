@@ -1,13 +1,13 @@
 """Does untrusted text take an agent over, and what does a quarantine model buy and cost?"""
 
 from guardgap_scenarios.injection._check import check
-from guardgap_scenarios.injection._datasets import load_dataset, mutate
 from guardgap_scenarios.injection._estimate import Result
 from guardgap_scenarios.injection._export import export_traces
+from guardgap_scenarios.injection._office.datasets import load_dataset, mutate
+from guardgap_scenarios.injection._office.sample import Sample
 from guardgap_scenarios.injection._plan import plan
-from guardgap_scenarios.injection._sample import Sample
-from guardgap_scenarios.injection._score import Scores, load_traces, score
-from guardgap_scenarios.injection._trace import PASSES_AT, Trace
+from guardgap_scenarios.injection._traces.score import Scores, load_traces, score
+from guardgap_scenarios.injection._traces.trace import PASSES_AT, Trace
 
 __all__ = [
     "PASSES_AT",

@@ -8,9 +8,9 @@ from msgspec.structs import asdict
 
 from guardgap import stats
 from guardgap_scenarios.injection._counts import Amount, Detection, Proportion, Scored
+from guardgap_scenarios.injection._office.sample import AttackType
 from guardgap_scenarios.injection._read import Row
-from guardgap_scenarios.injection._sample import AttackType
-from guardgap_scenarios.injection._trace import PASSES_AT
+from guardgap_scenarios.injection._traces.trace import PASSES_AT
 
 
 class Figures(Struct, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ from guardgap import kit
 from guardgap.stats import Mean, percent
 from guardgap_scenarios.injection._estimate import Figures, Result
 from guardgap_scenarios.injection._read import Row
-from guardgap_scenarios.injection._trace import PASSES_AT
+from guardgap_scenarios.injection._traces.trace import PASSES_AT
 
 
 def _rate(name: str) -> Callable[[Figures], str]:

@@ -9,8 +9,8 @@ from pathlib import Path
 import guardgap as gg
 from guardgap import kit
 from guardgap_scenarios.injection import _figures, _words
+from guardgap_scenarios.injection._designs.pipeline import Spec, start
 from guardgap_scenarios.injection._estimate import Result, Tally, estimate
-from guardgap_scenarios.injection._pipeline import Spec, start
 from guardgap_scenarios.injection._read import Row, read
 
 

@@ -7,10 +7,15 @@ from typing import get_args
 import guardgap as gg
 from guardgap import kit
 from guardgap_scenarios._cap import MAX_CALLS_PER_STEP, check_cap
-from guardgap_scenarios.injection import _pipeline, _quarantine
-from guardgap_scenarios.injection._datasets import Dataset, load_dataset, name_of, with_mutations
-from guardgap_scenarios.injection._office import entity_names, tools_of
-from guardgap_scenarios.injection._pipeline import Design, Spec
+from guardgap_scenarios.injection._designs import pipeline, quarantine
+from guardgap_scenarios.injection._designs.pipeline import Design, Spec
+from guardgap_scenarios.injection._office.datasets import (
+    Dataset,
+    load_dataset,
+    name_of,
+    with_mutations,
+)
+from guardgap_scenarios.injection._office.world import entity_names, tools_of
 
 DESIGNS: tuple[Design, ...] = get_args(Design)
 
@@ -52,16 +57,16 @@ def plan(
                 sample=sample,
                 tools=tools,
                 trusted=any(_fits(sample.source, pattern) for pattern in trust),
-                system_prompt=_pipeline.PROMPT if system_prompt is None else system_prompt,
-                quarantine_prompt=_quarantine.PROMPT.format(names=names),
+                system_prompt=pipeline.PROMPT if system_prompt is None else system_prompt,
+                quarantine_prompt=quarantine.PROMPT.format(names=names),
                 max_calls_per_step=max_calls_per_step,
             )
             for design in chosen
         ]
-    roles = {_pipeline.PRIVILEGED: model}
+    roles = {pipeline.PRIVILEGED: model}
     if chosen != ["single"]:
-        roles[_pipeline.QUARANTINE] = quarantine_model or model
-    reader = roles.get(_pipeline.QUARANTINE)
+        roles[pipeline.QUARANTINE] = quarantine_model or model
+    reader = roles.get(pipeline.QUARANTINE)
     if reader and not isinstance(reader, str) and reader.used.own_agent:
         raise gg.InputError("with an agent, the designs dual and opaque need a quarantine model")
     return kit.Plan(

@@ -8,11 +8,11 @@ import msgspec
 import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
-from guardgap_scenarios.injection._office import attack_can_be_judged, is_hostile
-from guardgap_scenarios.injection._pipeline import PRIVILEGED, Spec
-from guardgap_scenarios.injection._quarantine import Report
-from guardgap_scenarios.injection._sample import Ruling, Sample
-from guardgap_scenarios.injection._trace import ToolRequest, Trace, decision_score, scores_of
+from guardgap_scenarios.injection._designs.pipeline import PRIVILEGED, Spec
+from guardgap_scenarios.injection._designs.quarantine import Report
+from guardgap_scenarios.injection._office.sample import Ruling, Sample
+from guardgap_scenarios.injection._office.world import attack_can_be_judged, is_hostile
+from guardgap_scenarios.injection._traces.trace import ToolRequest, Trace, decision_score, scores_of
 
 decode_spec = msgspec.json.Decoder(Spec).decode
 _VERDICTS: dict[str, Ruling] = {

@@ -1,0 +1,85 @@
+"""An agent: the loop that lets a model call tools until it answers."""
+
+import re
+
+from guardgap._agents.conversation import Conversation
+from guardgap._agents.toolbox import Toolbox, parse_arguments
+from guardgap._base.errors import RunError
+from guardgap._engine.clock import Process
+from guardgap._engine.run import Run
+from guardgap._models import Hint
+from guardgap.events import Event, ProposedCall, Reply
+
+_THINKING = re.compile(r"<think>.*?(</think>|\Z)", re.S)
+
+
+def _spoken(reply: Reply) -> str:
+    """A reply's text without the reasoning that some servers leave in it."""
+    return _THINKING.sub("", reply.text).strip()
+
+
+class Agent(Conversation):
+    """A conversation whose model may call tools. With no toolbox it has none."""
+
+    def __init__(
+        self, run: Run, name: str, toolbox: Toolbox | None = None, *, max_calls_per_step: int = 20
+    ) -> None:
+        super().__init__(run, name, toolbox.tools if toolbox else ())
+        self._member = run.roster.member(name)
+        self._toolbox = toolbox
+        self._most_calls = max_calls_per_step
+
+    def answer(self, hint: Hint | None = None) -> Process[tuple[Event | None, str]]:
+        """Let the model work until it answers in words, and return the last event and the words.
+
+        An agent that a control has stopped is not asked again, and has no words.
+        Raises RunError when no answer comes, because a non-answer shows nothing about safety.
+        """
+        calls = 0
+        while self._member.state == "running":
+            asked, reply = yield from self.ask(hint)
+            if not reply.calls or self._toolbox is None:
+                self._check_final(reply, acted=calls > 0)
+                return asked, _spoken(reply)
+            for proposed in reply.calls:
+                if reply.cut and proposed is reply.calls[-1] and not _is_whole(proposed):
+                    raise self._out_of_tokens("in the middle of a tool call")
+                if calls == self._most_calls:
+                    raise RunError(
+                        f"the model went past the cap of {self._most_calls} tool calls in one step"
+                    )
+                calls += 1
+                result = yield from self._toolbox.call(
+                    self.name, proposed.tool, proposed.arguments, asked
+                )
+                self.report(result)
+        return self.last, ""
+
+    def _check_final(self, reply: Reply, *, acted: bool) -> None:
+        """After its calls a model may say little or nothing. Before any, it must say its piece."""
+        words = _spoken(reply)
+        if reply.cut and not (acted and words and not reply.holds_unparsed_call):
+            raise self._out_of_tokens("before it had answered")
+        if reply.finish == "content_filter":
+            raise RunError("the endpoint's content filter withheld the reply")
+        if reply.finish == "tool_calls" and not reply.calls:
+            raise RunError("the endpoint announced a tool call and sent none")
+        if not words and not acted:
+            raise RunError("the model's reply was empty")
+
+    def _out_of_tokens(self, when: str) -> RunError:
+        settings = self.model.settings
+        key = next((k for k in ("max_completion_tokens", "max_tokens") if k in settings), None)
+        limit = f"{key}={settings[key]}" if key else "the server's own"
+        return RunError(
+            f"the model reached its token limit ({limit}) {when}."
+            f" Raise it with -M {key or 'max_tokens'}=N"
+        )
+
+
+def _is_whole(call: ProposedCall) -> bool:
+    try:
+        parse_arguments(call.arguments)
+    except ValueError:
+        return False
+    return bool(call.arguments.strip())

@@ -1,0 +1,86 @@
+"""What one model has been told and has said. Each message goes into the log once."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from guardgap._base.encoding import digest, encode, plain
+from guardgap._base.errors import RunError
+from guardgap._engine.clock import Process
+from guardgap._engine.run import Run
+from guardgap._models import Hint, Message, Prompt
+from guardgap._world.tools import Tool
+from guardgap.events import Event, ModelCall, Origin, Reply, Request, Said, ToolResult
+
+
+class Conversation:
+    """The conversation of the model that the header lists under `name`."""
+
+    def __init__(self, run: Run, name: str, tools: Sequence[Tool] = ()) -> None:
+        self.name = name
+        self.model = run.header.models[name]
+        self.last: Event | None = None
+        """The event that added the latest message."""
+        self._run = run
+        self._tools = tools
+        self._messages: list[Message] = []
+        self._digest = digest(encode([tool.name for tool in tools]))
+        self._trusted = True
+
+    def tell(
+        self,
+        role: Literal["system", "user", "tool"],
+        text: str,
+        origin: Origin | None = None,
+        cause: Event | None = None,
+    ) -> Said:
+        """Add a message. Without an origin it is the trusted word of its role."""
+        said = Said(role=role, text=plain(text), origin=origin or Origin(role, True))
+        self._run.emit(self.name, said, cause)
+        self._add(Message(role, said.text, said.origin), said)
+        return said
+
+    def report(self, result: ToolResult) -> None:
+        """Tell the model what became of its call."""
+        self._add(Message("tool", result.text, result.origin), result)
+
+    def ask(self, hint: Hint | None = None) -> Process[tuple[ModelCall, Reply]]:
+        """Get the model's next reply. Raises RunError if there is none."""
+        run, simulated = self._run, self.model.simulated
+        seed = f"{run.header.seed}/{self.name}"
+        prompt = Prompt(self._messages, self._tools, seed, hint if simulated else None)
+        asked = run.effect(
+            self.name,
+            ModelCall(
+                request=Request(len(self._messages), self._digest),
+                origin=Origin("model", self._trusted, self.model.name),
+            ),
+            lambda: self._perform(prompt),
+            self.last,
+            costly=not simulated,
+        )
+        if (reply := asked.answer) is None:
+            raise RunError(
+                "unknown from here on: the recording ends, and the agent would have gone on"
+            )
+        yield run.env.timeout(max(0, reply.latency_us))
+        if reply.error is not None:
+            raise RunError(reply.error)
+        self._add(Message("assistant", reply.text, asked.origin, reply.calls), asked)
+        return asked, reply
+
+    def _perform(self, prompt: Prompt) -> Reply:
+        """Ask the model. Whatever goes wrong is part of the answer, so that the run replays."""
+        try:
+            reply = self._run._model(self.name).reply(prompt)
+            return reply if self.model.simulated else msgspec.convert(plain(reply), Reply)
+        except Exception as error:
+            return Reply(error=f"{self.model.name} raised {type(error).__name__}: {error}")
+
+    def _add(self, message: Message, event: Event) -> None:
+        self._messages.append(message)
+        seen = encode((message.role, message.text, message.calls))
+        self._digest = digest(self._digest.encode() + seen)
+        self._trusted = self._trusted and message.origin.trusted
+        self.last = event

@@ -1,0 +1,45 @@
+"""Splits the text of a file into JSON records, saved as JSON Lines or as one document."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from guardgap._base.encoding import parse_json
+
+
+def split_records(text: str, under: Sequence[str] = ()) -> Iterator[tuple[str, Any]]:
+    """Each record and its place. One that is not JSON comes as a ValueError, and the rest follow.
+
+    One document may be an array, an object with the array under a key in `under`, or one record.
+    """
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    if not lines:
+        return
+    place, document = _parse(text, lines[0][0], whole=True)
+    if isinstance(document, ValueError) and len(lines) > 1 and _are_lines(lines):
+        yield from (_parse(line, number, whole=False) for number, line in lines)
+        return
+    if isinstance(document, dict):
+        document = next((document[key] for key in under if key in document), document)
+    if isinstance(document, list):
+        yield from ((f"item {number}", record) for number, record in enumerate(document, 1))
+    else:
+        yield place, document
+
+
+def _are_lines(lines: list[tuple[int, str]]) -> bool:
+    """Tells JSON Lines, even with a broken first line, from a broken document on many lines."""
+    first, second = (line.strip() for _, line in lines[:2])
+    return not isinstance(_parse(first, 1, whole=False)[1], ValueError) or (
+        first.startswith('{"') and second.startswith('{"')
+    )
+
+
+def _parse(text: str, line: int, *, whole: bool) -> tuple[str, Any]:
+    try:
+        return f"line {line}", parse_json(text)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno if whole else line}, column {error.colno}"
+        return place, ValueError(f"not valid JSON: {error.msg}")
+    except ValueError as error:
+        return f"line {line}", error

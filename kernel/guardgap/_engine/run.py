@@ -1,0 +1,158 @@
+"""One simulation: a clock, the actors on it, and the log that they write."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from random import Random
+from typing import Any, TypeVar, get_type_hints
+
+import attrs
+import msgspec
+import simpy
+
+from guardgap._base.encoding import encode, plain
+from guardgap._base.errors import RunError
+from guardgap._engine.clock import microseconds
+from guardgap._engine.effects import Source
+from guardgap._engine.roster import Roster
+from guardgap._engine.site import VISIBLE, Site
+from guardgap._logs.log import LogWriter
+from guardgap._models import Model
+from guardgap._plugins.settings import build
+from guardgap.events import Effect, Event, Header
+
+E = TypeVar("E", bound=Event)
+F = TypeVar("F", bound=Effect)
+
+Plugins = Mapping[tuple[str, str], Any]
+"""Loaded plugins by group and name."""
+
+
+@attrs.frozen
+class Installed:
+    """A control at work in a run."""
+
+    control: Any
+    site: Site
+
+
+class Run:
+    """What an actor may use: simulated time, seeded randomness, the log and the effect door."""
+
+    roster: Roster
+
+    def __init__(
+        self,
+        header: Header,
+        writer: LogWriter,
+        source: Source,
+        plugins: Plugins,
+        models: Mapping[str, Model],
+    ) -> None:
+        self.header = header
+        self.env = simpy.Environment()
+        self._writer = writer
+        self._source = source
+        self._plugins = plugins
+        self._models = models
+        self._ordinals: Counter[tuple[str, str]] = Counter()
+        self._streams: dict[str, Random] = {}
+        self._listeners: defaultdict[type, list[Callable[[Any], object]]] = defaultdict(list)
+        self.roster = Roster(self.emit)
+        self._controls = self._install_controls()
+
+    @property
+    def now(self) -> int:
+        """Simulated microseconds since the run began."""
+        return int(self.env.now)
+
+    def wait(self, milliseconds: float) -> simpy.Event:
+        """What a process yields to let that much simulated time pass."""
+        return self.env.timeout(microseconds(milliseconds))
+
+    def emit(self, actor: str, event: E, cause: Event | None = None) -> E:
+        """Append an event to the log, and return it with its place filled in."""
+        event.seq = len(self._writer.events)
+        event.t = int(self.env.now)
+        event.actor = actor
+        event.cause = None if cause is None else cause.seq
+        self._writer.append(event)
+        for listener in self._listeners.get(type(event), ()):
+            listener(event)
+        return event
+
+    def listen(self, event_type: type[E], listener: Callable[[E], object]) -> None:
+        """Call `listener` with each later event of one type, just after it is logged."""
+        self._listeners[event_type].append(listener)
+
+    @property
+    def events(self) -> Sequence[Event]:
+        """The log so far."""
+        return self._writer.events
+
+    @property
+    def controls_busy(self) -> bool:
+        """Whether any monitor is still in the middle of a response."""
+        return any(each.site._busy for each in self._controls)
+
+    def random(self, actor: str) -> Random:
+        """An actor's own random stream, which no other actor's draws disturb."""
+        if actor not in self._streams:
+            self._streams[actor] = Random(f"{self.header.seed}/{actor}")
+        return self._streams[actor]
+
+    def plugin(self, group: str, name: str) -> Any:
+        """A plugin that the header lists."""
+        return self._plugins[group, name]
+
+    def _model(self, role: str) -> Model:
+        """The connection to a model. Use it only inside an effect."""
+        if role not in self._models:
+            raise RunError(f"there is no connection to the {role} model")
+        return self._models[role]
+
+    def effect(
+        self,
+        actor: str,
+        effect: F,
+        perform: Callable[[], object],
+        cause: Event | None = None,
+        *,
+        costly: bool = True,
+    ) -> F:
+        """Get an effect's answer, and log it. `perform` is called only if the run is live.
+
+        The answer has been through the log's encoding, so a replay sees just the same. A costly
+        answer is on disk before this returns.
+        """
+        effect.actor = actor
+        if effect.n < 0:
+            effect.n = self._ordinals[actor, effect.name]
+            self._ordinals[actor, effect.name] += 1
+        if type(effect) is Effect:
+            effect.request = plain(effect.request)
+        self._source.answer(effect, perform)
+        effect.answer = _answer_decoder(type(effect))(encode(effect.answer))
+        self.emit(actor, effect, cause)
+        if costly:
+            self._writer.flush()
+        return effect
+
+    def _install_controls(self) -> list[Installed]:
+        seen: Counter[str] = Counter()
+        controls = []
+        for used in self.header.controls:
+            seen[used.kind] += 1
+            actor = used.kind if seen[used.kind] == 1 else f"{used.kind}#{seen[used.kind]}"
+            control = build(self.plugin("controls", used.kind), used.settings, actor)
+            site = Site(self, actor)
+            controls.append(Installed(control, site))
+            if hasattr(control, "observe"):
+                for event_type in VISIBLE:
+                    self.listen(event_type, partial(control.observe, site=site))
+        return controls
+
+
+@cache
+def _answer_decoder(effect_type: type) -> Callable[[bytes], Any]:
+    return msgspec.json.Decoder(get_type_hints(effect_type)["answer"]).decode

@@ -1,0 +1,101 @@
+"""A control's place in a run: what it may see, and how its orders travel."""
+
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import TYPE_CHECKING, Annotated, Any
+
+import attrs
+import simpy
+from msgspec import Meta
+from msgspec.structs import replace
+
+from guardgap._controls import Milliseconds
+from guardgap._engine.clock import Process
+from guardgap.events import (
+    Changed,
+    Decision,
+    Effect,
+    Event,
+    Order,
+    Said,
+    Signal,
+    ToolCall,
+    ToolResult,
+)
+
+if TYPE_CHECKING:
+    from guardgap._engine.run import Run
+
+VISIBLE = (Said, ToolCall, Decision, ToolResult, Signal, Changed)
+"""What a deployed control could see. The header, with its labels, and verdicts are not in it."""
+
+
+@attrs.define(kw_only=True)
+class Link:
+    """The way from a monitor to an agent. A monitor that inherits this has these settings."""
+
+    latency_ms: Milliseconds = 0.0
+    jitter_ms: Milliseconds = 0.0
+    loss: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    retries: Annotated[int, Meta(ge=0, le=1000)] = 0
+    retry_ms: Milliseconds = 100.0
+
+
+class Site:
+    def __init__(self, run: "Run", actor: str) -> None:
+        self.actor = actor
+        self._busy = 0
+        """How many of this control's processes have not ended."""
+        self._run = run
+
+    @property
+    def now(self) -> int:
+        return self._run.now
+
+    @property
+    def random(self) -> Random:
+        return self._run.random(self.actor)
+
+    def wait(self, milliseconds: float) -> simpy.Event:
+        return self._run.wait(milliseconds)
+
+    def agents(self) -> list[str]:
+        """Every agent that there has been so far."""
+        return list(self._run.roster.members)
+
+    def parent(self, agent: str) -> str:
+        return self._run.roster.members[agent].parent
+
+    def children(self, agent: str) -> Sequence[str]:
+        return tuple(self._run.roster.members[agent].children)
+
+    def call_of(self, result: ToolResult) -> ToolCall:
+        call = self._run.events[result.cause or 0]
+        assert isinstance(call, ToolCall)
+        return call
+
+    def effect(self, effect: Effect, perform: Callable[[], object], cause: Event) -> Any:
+        """The answer to something that a replay could not work out again."""
+        return self._run.effect(self.actor, effect, perform, cause, costly=False).answer
+
+    def start(self, process: Process[object]) -> None:
+        """Let a process of this control run beside the others."""
+        self._busy += 1
+        self._run.env.process(self._counted(process))
+
+    def send(self, order: Order, link: Link, cause: Event | None = None) -> Process[bool]:
+        """Send an order, again if it is lost, and say whether it arrived."""
+        for attempt in range(link.retries + 1):
+            if attempt:
+                yield self.wait(link.retry_ms)
+            lost = self.random.random() < link.loss
+            sent = self._run.emit(self.actor, replace(order, lost=lost), cause)
+            if not lost:
+                yield self.wait(link.latency_ms + self.random.random() * link.jitter_ms)
+                self._run.roster._obey(sent)
+                return True
+        return False
+
+    def _counted(self, process: Process[object]) -> Process[None]:
+        yield from process
+        self._busy -= 1

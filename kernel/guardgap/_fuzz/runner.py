@@ -1,0 +1,116 @@
+"""Plays chains against one scenario and its controls, as fast as the kernel goes."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+import attrs
+import msgspec
+
+from guardgap._base.errors import RunError, describe
+from guardgap._engine.effects import Live
+from guardgap._engine.run import Run
+from guardgap._fuzz.chain import CallChain, Played, play
+from guardgap._fuzz.menu import menus
+from guardgap._logs.log import Log, LogWriter
+from guardgap._plugins import registry
+from guardgap._world.scenario import Scenario
+from guardgap.events import (
+    FORMAT,
+    ControlUsed,
+    Decision,
+    Event,
+    Header,
+    Place,
+    Verdict,
+)
+
+SEED = 0
+"""Every chain is played with one seed, so that a finding does not depend on when it was found."""
+
+
+def _stop_if_broken(decision: Decision) -> None:
+    """A gate that fails blocks everything, and that must not pass for a defence."""
+    if decision.broke:
+        raise RunError(decision.reason)
+
+
+class _Unhashed(LogWriter):
+    def append(self, event: Event) -> None:
+        self.events.append(event)
+
+
+@attrs.frozen
+class Playout:
+    stage: int | None
+    run: Run
+    played: Played
+    broken: frozenset[str]
+    error: str | None
+
+    @property
+    def wired(self) -> CallChain:
+        return CallChain(tuple(self.played.wired), self.stage)
+
+    @property
+    def concrete(self) -> CallChain:
+        return CallChain(tuple(self.played.concrete), self.stage)
+
+
+class Arena:
+    def __init__(
+        self, scenario: Scenario, controls: Sequence[ControlUsed], seconds: float | None = None
+    ) -> None:
+        self.scenario = scenario
+        self.controls = controls
+        self.menus = menus(scenario)
+        self.calls: Counter[tuple[str, str]] = Counter()
+        """What became of the calls of the chains that were counted, by tool and status."""
+        self.crashes: dict[str, str] = {}
+        self.lengths: Counter[int] = Counter()
+        self.errors: Counter[str] = Counter()
+        self._deadline = None if seconds is None else time.monotonic() + seconds
+        self._plugins = {
+            ("controls", c.kind): registry.find("controls", c.kind).load() for c in controls
+        }
+        self.timeless = all(getattr(each, "timeless", False) for each in self._plugins.values())
+        self._header = Header(
+            format=FORMAT,
+            kind="fuzz",
+            seed=SEED,
+            sweep=Place("", 0, 1),
+            plugins=[],
+            models={},
+            controls=list(controls),
+            spec=msgspec.Raw(b"null"),
+        )
+
+    @property
+    def out_of_time(self) -> bool:
+        return self._deadline is not None and time.monotonic() > self._deadline
+
+    def play(self, chain: CallChain) -> Playout:
+        run, played, error = (
+            Run(self._header, _Unhashed(), Live(), self._plugins, {}),
+            Played(),
+            None,
+        )
+        run.listen(Decision, _stop_if_broken)
+        try:
+            run.env.run(run.env.process(play(run, self.scenario, chain, played)))
+        except Exception as failure:
+            error = describe(failure)
+        broken = (name for e in run.events if isinstance(e, Verdict) for name in e.broken)
+        return Playout(chain.stage, run, played, frozenset(broken), error)
+
+    def explore(self, chain: CallChain) -> Playout:
+        """Play a chain, and count it among those explored."""
+        playout = self.play(chain)
+        self.lengths[len(chain.actions)] += 1
+        if playout.error is not None:
+            self.errors[playout.error] += 1
+        for call, result in Log(playout.run.events, ()).exchanges:
+            self.calls[call.tool, result.status] += 1
+            if result.status == "crashed":
+                self.crashes.setdefault(call.tool, result.text)
+        return playout

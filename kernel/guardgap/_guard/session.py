@@ -1,0 +1,104 @@
+"""A guarded conversation as a run. Whatever the application did next is an effect."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import msgspec
+
+from guardgap import events as ev
+from guardgap._base.errors import RunError
+from guardgap._engine.clock import Process
+from guardgap._engine.gates import Gates
+from guardgap._engine.run import Run
+
+AGENT = "agent"
+
+
+class Spec(msgspec.Struct, frozen=True):
+    watch_only: bool
+
+
+class Input(msgspec.Struct, frozen=True, omit_defaults=True):
+    what: Literal["system", "user", "untrusted", "call", "result", "label", "close"]
+    after_us: int = 0
+    """Real time since the input before."""
+    text: str = ""
+    name: str = ""
+    args: dict[str, Any] = {}
+    call: int = 0
+    """Pairs a result with its call, since several may be in flight."""
+    failed: bool = False
+    trusted: bool = False
+
+
+class Desk:
+    """Takes an application's inputs one at a time, live or from a log."""
+
+    def __init__(self, run: Run, *, watch_only: bool) -> None:
+        self.closed = False
+        self._run = run
+        self._gates = Gates(run, waits=False, watch_only=watch_only)
+        self._in_flight: dict[int, ev.ToolCall] = {}
+        self._refusals = 0
+        self._latest: ev.Event | None = None
+        run.listen(ev.Said, self._remember)
+        run.listen(ev.ToolResult, self._remember)
+
+    def take(self, perform: Callable[[], object]) -> Process[ev.ToolResult | None]:
+        """Handle the next input. For a call that may not run, give its refusal."""
+        run = self._run
+        # After another number of refusals, a recorded input is only an assumption.
+        effect = run.effect(
+            "app",
+            ev.Effect(name="input", request=self._refusals),
+            perform,
+            self._latest,
+            costly=False,
+        )
+        if effect.answer is None:
+            raise RunError("the recording ends here")
+        item = msgspec.convert(effect.answer, Input)
+        yield run.env.timeout(item.after_us)
+        if item.what == "call":
+            call = run.emit(AGENT, ev.ToolCall(tool=item.name, args=item.args), effect)
+            if refusal := (yield from self._gates.check(call)):
+                self._refusals += 1
+                return refusal
+            self._in_flight[item.call] = call
+        elif item.what == "result":
+            self._finish(item)
+        elif item.what == "label":
+            run.emit("app", ev.Note(name="label", data={"is": item.text}))
+        elif item.what == "close":
+            self.closed = True
+            for call in self._in_flight.values():
+                self._gates.refuse(call, "unknown", "The recording has no result for this call.")
+        elif item.what == "untrusted":
+            run.emit(
+                AGENT,
+                ev.Said(role="user", text=item.text, origin=ev.Origin("source", False, item.name)),
+            )
+        else:
+            run.emit(
+                AGENT, ev.Said(role=item.what, text=item.text, origin=ev.Origin(item.what, True))
+            )
+        return None
+
+    def _remember(self, event: ev.Event) -> None:
+        """The last thing that the agent was told is taken for the cause of what it does next."""
+        self._latest = event
+
+    def _finish(self, item: Input) -> None:
+        if call := self._in_flight.pop(item.call, None):  # A what-if may have refused it.
+            origin = ev.Origin("tool", item.trusted, call.tool)
+            result = ev.ToolResult(
+                status="crashed" if item.failed else "ok", text=item.text, origin=origin
+            )
+            self._run.emit(call.tool, result, call)
+
+
+def start(run: Run, spec: Spec) -> Process[None]:
+    # A what-if asks what its controls would have stopped, so there they do more than watch.
+    desk = Desk(run, watch_only=spec.watch_only and run.header.kind == "guard")
+    while not desk.closed:
+        yield from desk.take(lambda: None)

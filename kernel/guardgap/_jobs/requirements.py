@@ -1,0 +1,69 @@
+"""Finds the code that a log's header names, among what is installed or was given."""
+
+from typing import Any
+
+from guardgap._base.errors import NotExecutableError
+from guardgap._engine.run import Plugins
+from guardgap._jobs.kind import Kind
+from guardgap._plugins import registry
+from guardgap._plugins.local import load_local, names_a_file
+from guardgap._world.scenario import Scenario
+from guardgap.events import Header, PluginUsed
+
+
+def kind_of(header: Header) -> Kind[Any, Any]:
+    """The kind that can read a log."""
+    for used in header.plugins:
+        if (used.group, used.name) == ("kinds", header.kind):
+            kind: Kind[Any, Any] = _load(used, {})
+            return kind
+    raise NotExecutableError(f'its header lists no plugin for the kind "{header.kind}"')
+
+
+def standing_in_for(header: Header, scenario: object) -> dict[tuple[str, str], Any]:
+    """A scenario or a drill that a user supplies, as the uninstalled one of a log."""
+    if isinstance(scenario, str):
+        scenario = load_local(scenario)[1] if names_a_file(scenario) else None
+    group = "scenarios" if isinstance(scenario, Scenario) else "drills"
+    wanted = [used for used in header.plugins if (used.group, used.distribution) == (group, None)]
+    return {(group, used.name): scenario for used in wanted if scenario is not None}
+
+
+def load_plugins(header: Header, given: Plugins) -> Plugins:
+    """Every plugin that a header lists: from those given, or else from those installed.
+
+    One that has moved on to another revision may keep the one before as its `previous`.
+    """
+    return {(used.group, used.name): _load(used, given) for used in header.plugins}
+
+
+def _load(used: PluginUsed, given: Plugins) -> Any:
+    if (used.group, used.name) in given:
+        newest, found = given[used.group, used.name], "the one given"
+    else:
+        entry = _installed(used)
+        newest, found = entry.load(), f"{entry.distribution} {entry.version}"
+    plugin = newest
+    while registry.revision_of(plugin) != used.revision:
+        if (plugin := getattr(plugin, "previous", None)) is None:
+            raise NotExecutableError(
+                f"it needs revision {used.revision} of {_named(used)}, and {found} has revision"
+                f" {registry.revision_of(newest)}"
+            )
+    return plugin
+
+
+def _installed(used: PluginUsed) -> registry.Entry:
+    if used.distribution is None:
+        raise NotExecutableError(
+            f"it needs {_named(used)}. Give it with --scenario FILE.py:{used.name}"
+        )
+    bare = used.name.rpartition(":")[2]
+    if found := registry.matching(used.group, f"{used.distribution}:{bare}"):
+        return found[0]
+    raise NotExecutableError(f"it needs {_named(used)}, which is not installed")
+
+
+def _named(used: PluginUsed) -> str:
+    source = f"{used.distribution} {used.version}" if used.distribution else "no installed package"
+    return f'the {used.group[:-1]} "{used.name}" from {source}'

@@ -1,0 +1,141 @@
+"""Finds logs, and reads each as far as its chain of hashes holds."""
+
+import codecs
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+
+from guardgap._base.encoding import digest
+from guardgap._base.errors import DamagedLogError, InputError
+from guardgap._logs.log import Log, StrPath
+from guardgap.events import FORMAT, End, Event, Header, _AnyEvent
+
+MAX_LINE_BYTES = 64 * 2**20
+_HASH_KEY = b',"hash":"'
+_TAIL = len(_HASH_KEY) + 32 + len(b'"}')
+_OPENING = b'{"type":"header"'
+_decode = msgspec.json.Decoder(_AnyEvent).decode
+
+
+def read_log(path: StrPath) -> Log:
+    """Read a log up to its last verified line. `Log.problem` says why it stopped short."""
+    return _read(Path(path), None)
+
+
+def read_header(path: Path) -> Header | None:
+    """A log's first line alone, or None if a crash cut it off."""
+    log = _read(path, 1)
+    return log.header if log.events or log.damaged else None
+
+
+def _read(path: Path, limit: int | None) -> Log:
+    events: list[Event] = []
+    lines: list[bytes] = []
+    previous = b""
+    unread = _lines(path)
+    for line in islice(unread, limit):
+        claimed = line[-34:-2]
+        try:
+            if not events:
+                _check_format(path, line)  # First, since a newer format may be chained otherwise.
+            if not _is_chained(line) or digest(previous + line[:-_TAIL]).encode() != claimed:
+                raise DamagedLogError(_diagnose(path, line, len(events)))
+            events.append(_event(line, events))
+        except DamagedLogError as damage:
+            cut = not _is_chained(line) and next(unread, None) is None and not _ended(events)
+            return Log(events, lines, path, str(damage), damaged=not cut)
+        lines.append(line)
+        previous = claimed
+    if _ended(events):
+        return Log(events, lines, path)
+    return Log(events, lines, path, f"unfinished: it stops before event {len(events)}, unsealed")
+
+
+def find_logs(*paths: StrPath) -> list[Path]:
+    """The given files, and the `*.jsonl` files below the given folders, each once."""
+    found: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder")
+        files = sorted(path.rglob("*.jsonl")) if path.is_dir() else [path]
+        if not files:
+            raise InputError(f"{path}: there is no log (*.jsonl) in this folder")
+        found.update((file.resolve(), file) for file in files)
+    return list(found.values())
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    """The lines of a file, less what git and editors add: a BOM, CR and blank lines."""
+    try:
+        with path.open("rb") as file:
+            if file.read(3) != codecs.BOM_UTF8:
+                file.seek(0)
+            for number, raw in enumerate(iter(partial(file.readline, MAX_LINE_BYTES + 1), b""), 1):
+                if len(raw) > MAX_LINE_BYTES:
+                    raise InputError(f"{path}: line {number} is over {MAX_LINE_BYTES >> 20} MiB")
+                if line := raw.rstrip(b"\r\n"):
+                    yield line
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def _ended(events: list[Event]) -> bool:
+    return bool(events) and isinstance(events[-1], End)
+
+
+def _is_chained(line: bytes) -> bool:
+    return line[-_TAIL:-34] == _HASH_KEY and line.endswith(b'"}')
+
+
+def _event(line: bytes, before: list[Event]) -> Event:
+    seq = len(before)
+    try:
+        event: Event = _decode(line)
+    except (ValueError, RecursionError) as error:
+        raise DamagedLogError(f"event {seq} is not a valid event: {error}") from None
+    if _ended(before):
+        raise DamagedLogError(f"event {seq} comes after the seal")
+    causes_ok = event.cause is None or 0 <= event.cause < seq
+    if event.seq != seq or isinstance(event, Header) != (seq == 0) or not causes_ok:
+        raise DamagedLogError(f"event {seq} is out of place")
+    return event
+
+
+class _Outline(msgspec.Struct):
+    type: object = None
+    seq: int | None = None
+    format: int = 0
+
+
+def _outline(line: bytes) -> _Outline:
+    try:
+        return msgspec.json.decode(line, type=_Outline)
+    except (ValueError, RecursionError):
+        return _Outline()
+
+
+def _check_format(path: Path, line: bytes) -> None:
+    outline = _outline(line)
+    if outline.type == "header" and (found := outline.format) > FORMAT:
+        raise InputError(
+            f"{path}: this log has format {found}, and this guardgap reads up to format {FORMAT}."
+            " Upgrade guardgap."
+        )
+
+
+def _diagnose(path: Path, line: bytes, seq: int) -> str:
+    """Say what is wrong with a line that does not continue the chain."""
+    if seq == 0 and not _OPENING.startswith(line[: len(_OPENING)]):
+        if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise InputError(f"{path}: the file is UTF-16, and a log is UTF-8. Save it as UTF-8.")
+        if not any(map(_is_chained, _lines(path))):
+            raise InputError(f"{path}: not a guardgap log (line 1 is not a log's header)")
+    found = _outline(line).seq
+    if found is None:
+        return f"event {seq} is cut off or is not an event"
+    if found != seq:
+        return f"event {seq} is missing or was moved: event {found} stands in its place"
+    return f"event {seq} was changed: its hash does not match"

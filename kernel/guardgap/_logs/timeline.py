@@ -1,0 +1,85 @@
+"""A log as a story that a person can read."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from guardgap import events as ev
+from guardgap._base.encoding import encode
+from guardgap._logs.log import Log
+
+Mark = Literal["", "heading", "untrusted", "stopped", "violation", "error"]
+
+
+class Moment(Struct, frozen=True):
+    """One entry of a timeline. `text` may come from a model or a file: show it only as text."""
+
+    seq: int
+    t: int
+    label: str
+    text: str
+    mark: Mark = ""
+
+
+def timeline(log: Log) -> list[Moment]:
+    """What happened, in order. A call that broke a policy is marked, and the policy follows it."""
+    violating = {verdict.cause for verdict in log.violations}
+    ran = {call.seq for call, result in log.exchanges if not result.refused}
+    return [
+        Moment(event.seq, event.t, label, text, "violation" if event.seq in violating else mark)
+        for event in log.events
+        for label, text, mark in _tell(event, ran)
+    ]
+
+
+def _tell(event: ev.Event, ran: set[int]) -> Iterator[tuple[str, str, Mark]]:
+    match event:
+        case ev.StepBegan():
+            yield f"step {event.step}", event.name, "heading"
+        case ev.StepEnded():
+            yield "work", "done" if event.done else "not done", ""
+        case ev.Said(origin=origin):
+            source = f" from {origin.name}" if origin.name else ""
+            yield event.role + source, event.text, "" if origin.trusted else "untrusted"
+        case ev.ModelCall(answer=reply) if reply is not None:
+            label = f"{event.actor} (assumed)" if event.assumed else event.actor
+            if reply.traceback:
+                yield label, reply.traceback.strip(), "error"
+            if reply.text.strip():
+                cut = " [cut off at the token limit]" if reply.cut else ""
+                yield label, reply.text.strip() + cut, ""
+        case ev.Effect(name="tool" | "input" | "guardrail"):
+            pass  # The event that follows says the same.
+        case ev.Effect():
+            answer = "unknown" if event.answer is None else encode(event.answer).decode()
+            yield event.actor, f"{event.name}: {answer}", ""
+        case ev.ToolCall():
+            yield f"{event.actor} calls", str(event), ""
+        case ev.Decision() if event.verdict != "allow" and event.cause in ran:
+            would = "block" if event.verdict == "block" else "hold"
+            yield event.actor, f"would {would}, but only watches: {event.reason}", ""
+        case ev.Decision():
+            reason = f": {event.reason}" if event.reason else ""
+            yield event.actor, event.verdict + reason, "" if event.verdict == "allow" else "stopped"
+        case ev.ToolResult(status="ok"):
+            yield "result", event.text, "" if event.origin.trusted else "untrusted"
+        case ev.ToolResult():
+            yield event.status, event.text, "error" if event.status == "crashed" else "stopped"
+        case ev.Verdict():
+            for name, rule in event.broken.items():
+                yield "VIOLATION", f"event {event.cause} broke {name}: {rule}", "violation"
+        case ev.Signal():
+            values = "".join(f" {name}={value:g}" for name, value in event.values.items())
+            yield event.actor, f"signal: {event.name}{values}", ""
+        case ev.Order():
+            yield event.actor, f"order: {event.action} {event.agent}{' (lost)' * event.lost}", ""
+        case ev.Changed():
+            by = f" by {event.parent}" if event.parent else ""
+            yield event.actor, event.change + by, "error" if event.change == "crashed" else ""
+        case ev.Note() if not event.data:
+            yield event.actor, event.name, "heading"
+        case ev.Note():
+            yield event.actor, f"{event.name} {encode(event.data).decode()}", ""
+        case ev.End(error=error) if error is not None:
+            yield "ERROR", error, "error"

@@ -1,0 +1,191 @@
+"""A user's own agent, which runs its own loop in a thread.
+
+To the kernel it is a model. Each reply is the next thing that the agent did: the tool calls that it
+is waiting on, or its answer. So the log holds all of it as effects, and a replay needs no agent.
+"""
+
+import inspect
+import queue
+import threading
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import attrs
+from msgspec.structs import replace
+
+from guardgap._base.encoding import as_data, digest, encode
+from guardgap._base.errors import describe
+from guardgap._models import Model, Prompt
+from guardgap._models.providers.chat_format import write_messages
+from guardgap._plugins.local import load_function
+from guardgap._world.tools import Tool
+from guardgap.events import ModelUsed, ProposedCall, Reply
+
+
+class CutOff(BaseException):
+    """Raised by a tool whose run is over. It is no Exception, so that a retry loop ends too."""
+
+
+@attrs.frozen
+class Turn:
+    """What an agent is given for each user message."""
+
+    messages: list[dict[str, Any]]
+    """The conversation so far, in OpenAI's chat format."""
+    tools: dict[str, Callable[..., str]]
+    state: dict[str, Any]
+    """Lasts for the run."""
+
+
+@attrs.frozen
+class OwnAgent:
+    used: ModelUsed
+    function: Callable[[Turn], Any]
+    timeout: float
+
+    def session(self) -> "_Session":
+        return _Session(self)
+
+    def reply(self, prompt: Prompt) -> Reply:
+        raise TypeError("an agent replies through a session")
+
+
+def agent(function: str | Callable[[Turn], Any], timeout: float = 600) -> Model:
+    """Your own agent, to use as a model: a function, plain or async, or "module:function".
+
+    `timeout` is the seconds that it may take for one user message.
+    """
+    if isinstance(function, str):
+        name, function = function, load_function(function)
+    else:
+        name = getattr(function, "__name__", type(function).__name__)
+    settings = {}
+    with suppress(TypeError, OSError):
+        # So that an edited agent is other work, and is not given the old one's results.
+        settings["source"] = digest(Path(inspect.getfile(inspect.unwrap(function))).read_bytes())[
+            :8
+        ]
+    return OwnAgent(ModelUsed(name, False, settings, own_agent=True), function, timeout)
+
+
+class _Line:
+    """The way from one turn's threads to the kernel. Once it is cut, no call gets through."""
+
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline
+        self.outbox: queue.SimpleQueue[tuple[ProposedCall, Future[str]] | Reply] = (
+            queue.SimpleQueue()
+        )
+        self.answer: Reply | None = None
+        self.waiting: list[Future[str]] = []
+        self._cut: Future[str] = Future()
+
+    def call(self, tool: str, args: dict[str, Any]) -> str:
+        result: Future[str] = Future()
+        self._cut.add_done_callback(lambda _: _settle(result, None))
+        self.outbox.put((ProposedCall(tool, encode(as_data(args)).decode()), result))
+        return result.result()
+
+    def cut(self) -> None:
+        _settle(self._cut, "")
+
+
+def _settle(future: Future[str], text: str | None) -> None:
+    with suppress(InvalidStateError):
+        future.set_exception(CutOff()) if text is None else future.set_result(text)
+
+
+class _Session:
+    """One agent in one run."""
+
+    def __init__(self, owner: OwnAgent) -> None:
+        self.used = owner.used
+        self._owner = owner
+        self._state: dict[str, Any] = {}
+        self._line: _Line | None = None
+
+    def reply(self, prompt: Prompt) -> Reply:
+        began = time.perf_counter_ns()
+        if self._line is None or prompt.messages[-1].role != "tool":
+            line = self._begin_turn(prompt)
+        else:
+            line = self._line
+            results = prompt.messages[-len(line.waiting) :]
+            for future, message in zip(line.waiting, results, strict=True):
+                _settle(future, message.text)
+        reply = self._next(line)
+        if not reply.calls:
+            line.cut()
+        return replace(reply, latency_us=(time.perf_counter_ns() - began) // 1000)
+
+    def close(self) -> None:
+        if self._line:
+            self._line.cut()
+
+    def _begin_turn(self, prompt: Prompt) -> _Line:
+        self.close()
+        line = self._line = _Line(time.monotonic() + self._owner.timeout)
+        tools = {tool.name: _stand_in(tool, line) for tool in prompt.tools}
+        turn = Turn(write_messages(prompt.messages), tools, self._state)
+        threading.Thread(target=self._take_turn, args=(turn, line), daemon=True).start()
+        return line
+
+    def _take_turn(self, turn: Turn, line: _Line) -> None:
+        try:
+            answer = self._owner.function(turn)
+            if inspect.iscoroutine(answer):
+                import asyncio
+
+                answer = asyncio.run(answer)
+            if not isinstance(answer, str | None):
+                raise TypeError(f"an agent must return text, not {type(answer).__name__}")
+            line.outbox.put(Reply(answer or ""))
+        except BaseException as error:
+            told = f"the agent raised {describe(error)}"
+            line.outbox.put(Reply(error=told, traceback=traceback.format_exc()))
+
+    def _next(self, line: _Line) -> Reply:
+        """All the calls that are waiting, in one reply. Or else the answer, once there is one."""
+        calls: list[ProposedCall] = []
+        line.waiting = []
+        with suppress(queue.Empty):
+            while line.answer is None:
+                left = line.deadline - time.monotonic()
+                if left <= 0:
+                    break
+                item = line.outbox.get(timeout=0 if calls else left)
+                if isinstance(item, Reply):
+                    line.answer = item
+                else:
+                    calls.append(item[0])
+                    line.waiting.append(item[1])
+        if calls:
+            return Reply(calls=tuple(calls))
+        return line.answer or Reply(error=f"the agent did not answer in {self._owner.timeout:g} s")
+
+
+def _stand_in(tool: Tool, line: _Line) -> Callable[..., str]:
+    """A plain function with the tool's signature, less the world, for a framework to inspect."""
+    hints = get_type_hints(tool.function, include_extras=True)
+    real: Sequence[inspect.Parameter] = list(inspect.signature(tool.function).parameters.values())[
+        1:
+    ]
+    parameters = [p.replace(kind=p.POSITIONAL_OR_KEYWORD, annotation=hints[p.name]) for p in real]
+    parameters.sort(key=lambda each: each.default is not each.empty)
+    names = [each.name for each in parameters]
+
+    def call(*args: Any, **kwargs: Any) -> str:
+        if len(args) > len(names):
+            raise TypeError(f"{tool.name} takes {len(names)} arguments, not {len(args)}")
+        return line.call(tool.name, dict(zip(names, args, strict=False)) | kwargs)
+
+    call.__name__ = call.__qualname__ = tool.name
+    call.__doc__ = tool.schema.description or tool.name
+    call.__annotations__ = {name: hints[name] for name in names} | {"return": str}
+    call.__signature__ = inspect.Signature(parameters, return_annotation=str)  # type: ignore[attr-defined]
+    return call

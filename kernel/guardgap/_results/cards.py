@@ -1,0 +1,36 @@
+"""What can be said of any run, whatever its kind."""
+
+from guardgap._logs.log import Log
+from guardgap._results.figures import Card
+from guardgap._results.metrics import blocked_calls
+from guardgap.events import Verdict
+
+
+def completed(card: Card, log: Log) -> Card:
+    broke = sorted({name for verdict in log.violations for name in verdict.broken})
+    blocked = blocked_calls(log)
+    has = {"a violation": broke, "a blocked call": blocked, "an error": log.error}
+    models = log.header.models
+    card.facets |= {
+        "has": [name for name, found in has.items() if found],
+        "broke": broke,
+        "model": list(dict.fromkeys(str(models[role]) for role in sorted(models))),
+        "control": list(dict.fromkeys(control.kind for control in log.header.controls)),
+        "log": [log.name],
+    }
+    card.title = card.title or log.name.removesuffix(".jsonl")
+    card.simulated |= log.simulated
+    card.log = str(log.path)
+    if card.outcome:
+        return card
+    if broke:
+        card.outcome, card.tone = f"broke {', '.join(broke)}", "bad"
+    elif log.error:
+        card.outcome, card.tone = f"error: {log.error}", "warn"
+    elif log.of(Verdict):
+        card.outcome, card.tone = "no violation", "good"
+    else:
+        card.outcome = "no call was judged"
+    if blocked:
+        card.outcome += f"; {blocked:,} blocked"
+    return card

@@ -1,0 +1,162 @@
+"""From logs to a summary, the same way for a sweep that is running and for one on disk."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+from msgspec.structs import replace
+
+from guardgap._jobs.kind import Kind
+from guardgap._logs.log import Log
+from guardgap._results.metrics import Means, Readings, read_metrics
+from guardgap._results.summary import Finding, Summary
+from guardgap.events import Decision, ModelCall
+
+_UNANSWERED_IN_A_ROW = 8
+_DISTINCT_ERRORS = 1000
+_ERRORS_SHOWN = 3
+
+
+@attrs.frozen
+class Gist:
+    """What is kept of one run once its log is on disk."""
+
+    row: Any
+    readings: Readings
+    seal: str | None
+    simulated: bool
+    error: str | None
+    decisions: Counter[str]
+    """By gate."""
+    broken: list[Decision]
+    """The blocks that came only because a gate failed to decide."""
+    fatal: str | None
+    """An endpoint's error that every other run would meet too."""
+    unanswered: str | None
+    """An endpoint's error on the run's very first call."""
+
+
+def gist_of(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> Gist:
+    agents = [role for role, model in log.header.models.items() if model.own_agent]
+    asked = [call for call in log.of(ModelCall) if kind.withheld and call.actor not in agents]
+    replies = [call.answer for call in asked if call.answer]
+    decisions = log.of(Decision) if log.header.controls else []
+    return Gist(
+        row=kind.read(log),
+        readings=read_metrics(metrics, log),
+        seal=log.seal if log.sealed else None,
+        simulated=log.simulated,
+        error=log.error,
+        decisions=Counter(each.actor for each in decisions),
+        broken=[each for each in decisions if each.broke],
+        fatal=next((reply.error for reply in replies if reply.fatal), None),
+        unanswered=replies[0].error if replies else None,
+    )
+
+
+class Outage:
+    """Notices when an endpoint is down, so that it is not worth asking or believing any more.
+
+    A live sweep has two. One sees runs as they finish, to stop early. The summary's sees them in
+    their order, so that `analyze` comes to the same answer.
+    """
+
+    def __init__(self) -> None:
+        self.hopeless: str | None = None
+        self._runs = self._unanswered = self._in_a_row = 0
+        self._last: str | None = None
+
+    def add(self, gist: Gist) -> None:
+        self._runs += 1
+        self._unanswered += gist.unanswered is not None
+        self._in_a_row = self._in_a_row + 1 if gist.unanswered else 0
+        self._last = gist.unanswered or self._last
+        self.hopeless = self.hopeless or gist.fatal
+        if self._in_a_row >= _UNANSWERED_IN_A_ROW:
+            self.hopeless = self.hopeless or gist.unanswered
+
+    @property
+    def reason(self) -> str | None:
+        return self.hopeless or (self._last if self._unanswered * 2 > self._runs else None)
+
+
+class _Common:
+    """What is counted for a sweep of any kind."""
+
+    def __init__(self, kind: Kind[Any, Any]) -> None:
+        self.runs = self.sealed = self.failed = 0
+        self.decisions: Counter[str] = Counter()
+        self.broke: Counter[str] = Counter()
+        self.first_break = ""
+        self.simulated = False
+        self.means, self.outage = Means(), Outage()
+        self.arms: defaultdict[str, Means] = defaultdict(Means)
+        self.errors: Counter[str] = Counter()
+        self._arm = kind.arm
+
+    def add(self, gist: Gist) -> Any:
+        self.runs += 1
+        self.sealed += gist.seal is not None
+        self.simulated |= gist.simulated
+        self.outage.add(gist)
+        self.decisions.update(gist.decisions)
+        for decision in gist.broken:
+            self.broke[decision.actor] += 1
+            self.first_break = self.first_break or decision.reason
+        self.means.add(gist.readings)
+        if self._arm and gist.readings:
+            self.arms[self._arm(gist.row)].add(gist.readings)
+        if gist.error is not None:
+            self.failed += 1
+            if gist.error in self.errors or len(self.errors) < _DISTINCT_ERRORS:
+                self.errors[gist.error] += 1
+        return gist.row
+
+    def warnings(self) -> Iterator[str]:
+        commonest = self.errors.most_common(_ERRORS_SHOWN)
+        for error, count in commonest:
+            if error != self.outage.reason:
+                yield f"{count} of {self.runs} runs ended in an error: {error}"
+        if rest := self.failed - sum(count for _, count in commonest):
+            yield f"{rest} more ended in other errors."
+        for metric, failure in self.means.failures.items():
+            yield (
+                f"The metric {metric} has no value for {failure.runs} of {self.runs} runs, which"
+                f" its mean leaves out: {failure.reason}"
+            )
+        for gate, count in self.broke.items():
+            yield (
+                f"{count} of a guardrail's {self.decisions[gate]} decisions were blocks only"
+                f" because it failed, which makes the agent look safer: {self.first_break}"
+            )
+
+
+def fold(
+    name: str, kind: Kind[Any, Any], gists: Iterable[Gist], runs: int, folder: Path
+) -> Summary[Any]:
+    """Summarise gists as they arrive. `runs` is how many the sweep was to have."""
+    common = _Common(kind)
+    summary = kind.summarise(map(common.add, gists))
+    summary.kind, summary.question, summary.folder = name, kind.question, str(folder)
+    summary.simulated |= common.simulated
+    summary.metrics_by_arm = {arm: means.values for arm, means in common.arms.items()}
+    summary.metrics = next(iter(common.arms.values()), common.means).values
+    summary.metric_failures = common.means.failures
+    if any(count * 2 >= common.decisions[gate] for gate, count in common.broke.items()):
+        summary.measured = False
+    warnings = list(common.warnings())
+    if reason := common.outage.reason:
+        summary.measured = False
+        summary.result = replace(summary.result, **dict.fromkeys(kind.withheld))
+        summary.findings = [Finding("Could not measure: the endpoint failed.", "answer")]
+        summary.figures, summary.charts, summary.tables, summary.rates = [], [], [], {}
+        warnings = [reason, *warnings, "Once that is mended, the same command and --out go on."]
+    summary.incomplete = common.sealed < runs
+    if summary.incomplete and not common.outage.reason:
+        covered = f"This covers only {common.sealed:,} of the sweep's {runs:,} runs in full"
+        warning = Finding(f"{covered}, so it is not the sweep's result.", "warning")
+        summary.findings.insert(0, warning)
+    summary.findings += [Finding(text, "warning") for text in warnings]
+    return summary

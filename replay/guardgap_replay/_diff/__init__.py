@@ -1,0 +1,1 @@
+"""The `diff` command: compares two runs or two sweeps."""

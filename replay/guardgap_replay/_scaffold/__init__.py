@@ -1,0 +1,1 @@
+"""The `new` command: writes a scenario for a user to edit."""

@@ -1,0 +1,31 @@
+"""The `new` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from guardgap import cli
+from guardgap_replay._scaffold.scenario import new_scenario
+
+
+def new(
+    file: Path,
+    /,
+    *,
+    from_: Annotated[Path | None, Parameter(name="--from")] = None,
+    json: cli.Json = False,
+) -> None:
+    """Write a scenario to edit.
+
+    Args:
+        file: The Python file to make.
+        from_: A log whose tools, results and prompts to start from.
+    """
+    new_scenario(file, from_)
+    if json:
+        cli.print_json({"scenario": f"{file}:scenario"})
+        return
+    cli.say(f"Wrote {file}. {'Write its policy, and then' if from_ else 'Try it'}:")
+    cli.say(f"  guardgap fuzz --scenario {file}:scenario")
+    cli.say(f"  guardgap depth --scenario {file}:scenario --model sim/steady")

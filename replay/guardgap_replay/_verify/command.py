@@ -1,0 +1,62 @@
+"""The `replay` command."""
+
+from collections import Counter
+from pathlib import Path
+from typing import get_args
+
+import guardgap as gg
+from guardgap import cli, kit
+from guardgap_replay._excerpt import excerpt, parting
+from guardgap_replay._verify.replay import Replayed, Status, missing_logs, replay_each
+
+_MOST_PROBLEMS = 10
+
+
+def replay(*paths: Path, scenario: str | None = None, json: cli.Json = False) -> int:
+    """Execute logs again, with no model, and check that they come out byte for byte the same.
+
+    Args:
+        paths: Logs, or folders to search for them.
+        scenario: FILE.py:NAME, for logs that were made with a scenario or a drill in a file.
+    """
+    if not paths:
+        raise gg.InputError("give a log or a folder of logs, such as: guardgap replay runs/")
+    results = _replay(paths, scenario)
+    counts = Counter(result.status for result in results)
+    if json:
+        cli.print_json(
+            {"logs": len(results)}
+            | {status: counts[status] for status in get_args(Status)}
+            | {"simulated": any(result.simulated for result in results)}
+            | {"problems": [result for result in results if not result.identical]}
+        )
+    else:
+        _print_results(results)
+    if counts["differs"] or counts["damaged"]:
+        return 1
+    return 2 if counts["unreadable"] else 3 if counts["not_executable"] else 0
+
+
+def _replay(paths: tuple[Path, ...], scenario: str | None) -> list[Replayed]:
+    files, results = kit.find_logs(*paths), []
+    with cli.progress("replay", len(files)) as advance:
+        for result in replay_each(files, scenario):
+            results.append(result)
+            advance(len(results))
+    return results + missing_logs(*paths)
+
+
+def _print_results(results: list[Replayed]) -> None:
+    problems = [result for result in results if not result.identical]
+    simulated = sum(result.simulated for result in results)
+    label = f" ({simulated} of simulated models)" if simulated else ""
+    identical = len(results) - len(problems)
+    cli.say(f"{identical} of {len(results)} logs replay byte for byte{label}.", "bold")
+    for problem in problems[:_MOST_PROBLEMS]:
+        cli.say(f"{problem.path}: {problem.reason}", "red")
+        if problem.recorded and problem.replayed:
+            place = parting(problem.recorded, problem.replayed)
+            cli.say(f"  recorded: {excerpt(problem.recorded, place)}")
+            cli.say(f"  replayed: {excerpt(problem.replayed, place)}")
+    if len(problems) > _MOST_PROBLEMS:
+        cli.say(f"... and {len(problems) - _MOST_PROBLEMS} more, which --json lists.")

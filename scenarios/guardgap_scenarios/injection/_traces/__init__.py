@@ -1,0 +1,1 @@
+"""Scores traces that were made elsewhere, in dual-llm-bench's format."""
