@@ -6,7 +6,7 @@ from guardgap._controls.file import Controls, load_controls
 from guardgap._fuzz.chain import CallChain
 from guardgap._fuzz.kind import Result, kind
 from guardgap._fuzz.menu import menus
-from guardgap._fuzz.runner import Arena
+from guardgap._fuzz.runner import ChainRunner
 from guardgap._fuzz.search import EXAMPLES, MAX_STEPS, plan
 from guardgap._jobs.execute import execute
 from guardgap._jobs.plan import use
@@ -46,7 +46,7 @@ def chains(scenario: str | Scenario, max_steps: int = MAX_STEPS) -> "SearchStrat
 
 def broken_by(chain: CallChain, scenario: str | Scenario, controls: Controls = None) -> set[str]:
     """Play a chain, and give the names of the policies that it breaks."""
-    playout = Arena(use("scenarios", scenario).plugin, load_controls(controls)).play(chain)
+    playout = ChainRunner(use("scenarios", scenario).plugin, load_controls(controls)).play(chain)
     if playout.error is not None:
         raise RuntimeError(playout.error)
     return set(playout.broken)

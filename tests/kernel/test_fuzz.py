@@ -14,7 +14,7 @@ import guardgap as gg
 from gaps import CHECK_FIRST, GAPS, act, change, check, gap, pay, shortest
 from guardgap import fuzz
 from guardgap._fuzz.exhaustive import Search
-from guardgap._fuzz.runner import Arena
+from guardgap._fuzz.runner import ChainRunner
 from guardgap.kit import load_controls
 from guardgap_replay import replay, whatif
 from shop import SHOP, run
@@ -31,8 +31,8 @@ def test_a_planted_gap_is_found_and_shrunk_to_the_exhaustive_minimum(name):
 @pytest.mark.parametrize("name", ["budget-race-2", "check-race-3"])
 def test_a_race_needs_two_agents_and_its_mend_holds(tmp_path, name):
     scenario, controls, _ = GAPS[name]
-    arena = Arena(scenario, load_controls(controls))
-    alone = Search(arena, ["holds"], False, arena.play, lambda search: False)
+    runner = ChainRunner(scenario, load_controls(controls))
+    alone = Search(runner, ["holds"], False, runner.play, lambda search: False)
     alone.run(12)
     assert (alone.found, alone.complete_to) == ({}, 12)
     (finding,) = gg.sweep(fuzz.plan(scenario, controls), tmp_path).result.findings

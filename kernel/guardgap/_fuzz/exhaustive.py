@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from guardgap._base.encoding import digest
 from guardgap._fuzz.chain import Action, CallChain, pieces
 from guardgap._fuzz.menu import Menu
-from guardgap._fuzz.runner import Arena, Playout
+from guardgap._fuzz.runner import ChainRunner, Playout
 from guardgap.events import ToolResult
 
 
@@ -37,7 +37,7 @@ class _Node:
 
 @attrs.define
 class Search:
-    arena: Arena
+    runner: ChainRunner
     wanted: Collection[str]
     timing: bool
     play: Callable[[CallChain], Playout]
@@ -50,8 +50,8 @@ class Search:
     _reached: list[_Node] = attrs.Factory(list)
 
     def run(self, length: int) -> None:
-        starts = [CallChain((), stage) for stage in self.arena.menus]
-        level = [_Node(start, _state(self.arena, self.arena.play(start))) for start in starts]
+        starts = [CallChain((), stage) for stage in self.runner.menus]
+        level = [_Node(start, _state(self.runner, self.runner.play(start))) for start in starts]
         self.seen.update(node.state for node in level)
         above: list[_Node] = []
         with suppress(_Done):
@@ -67,7 +67,7 @@ class Search:
             self.complete_to = length
 
     def _try_calls(self, node: _Node) -> None:
-        for action in _actions(self.arena.menus[node.chain.stage], self.arena.play(node.chain)):
+        for action in _actions(self.runner.menus[node.chain.stage], self.runner.play(node.chain)):
             playout, state = self._try(_then(node.chain, action))
             last = next(
                 (e for e in reversed(playout.run.events) if isinstance(e, ToolResult)), None
@@ -82,7 +82,7 @@ class Search:
         """A race is two calls, so it starts from the level above."""
         for node in level:
             twisted = [replace(action, fails=True) for action in node.admitted]
-            if node.chain.actions and not self.arena.timeless:
+            if node.chain.actions and not self.runner.timeless:
                 twisted += [replace(action, pause=True) for action in node.every]
                 twisted += [replace(action, second_agent=True) for action in node.every]
             yield from (_then(node.chain, action) for action in twisted)
@@ -97,20 +97,20 @@ class Search:
         self.plays += 1
         for policy in sorted(playout.broken.intersection(self.wanted)):
             self.found.setdefault(policy, chain)
-        state = _state(self.arena, playout)
+        state = _state(self.runner, playout)
         if playout.error is None and state not in self.seen:
             self.seen.add(state)
             self._reached.append(_Node(chain, state))
         return playout, state
 
 
-def _state(arena: Arena, playout: Playout) -> str:
+def _state(runner: ChainRunner, playout: Playout) -> str:
     run = playout.run
     controls = [each.control for each in run._controls]
-    clock = () if arena.timeless else (run.now, run.roster.members)
+    clock = () if runner.timeless else (run.now, run.roster.members)
     # What a monitor is in the middle of cannot be compared, so such a state equals no other.
     pending = playout.played.concrete if run.controls_busy else ()
-    on_hand = {kind: set(_on_hand(playout, kind)) for kind in _kinds(arena.menus[playout.stage])}
+    on_hand = {kind: set(_on_hand(playout, kind)) for kind in _kinds(runner.menus[playout.stage])}
     state = (playout.stage, playout.played.world, controls, clock, pending, on_hand)
     return digest(_frozen(state).encode("utf-8", "replace"))
 

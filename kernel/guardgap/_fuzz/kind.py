@@ -7,7 +7,7 @@ from textwrap import dedent
 import attrs
 import msgspec
 
-from guardgap._fuzz.run import Explored, Spec, start
+from guardgap._fuzz.run import Explored, FuzzSpec, start
 from guardgap._fuzz.story import tell
 from guardgap._jobs.kind import Kind
 from guardgap._logs.log import Log
@@ -25,7 +25,7 @@ class Gap(msgspec.Struct, frozen=True):
 
 @attrs.frozen
 class Row:
-    spec: Spec
+    spec: FuzzSpec
     log: Path
     story: list[Moment]
     sealed: bool
@@ -44,7 +44,7 @@ class Row:
 
 
 def read(log: Log) -> Row:
-    spec = msgspec.json.decode(log.header.spec, type=Spec)
+    spec = msgspec.json.decode(log.header.spec, type=FuzzSpec)
     story = [] if spec.policy is None else list(tell(log, spec.chain, spec.policy))
     return Row(spec, log.path or Path(), story, log.sealed)
 
@@ -165,7 +165,7 @@ def _findings(result: Result, found: list[Row], failed: bool) -> Iterator[Findin
 
 
 kind = Kind(
-    spec=Spec,
+    spec=FuzzSpec,
     start=start,
     read=read,
     summarise=summarise,

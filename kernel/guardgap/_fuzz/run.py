@@ -25,12 +25,12 @@ class Explored(msgspec.Struct, frozen=True, kw_only=True):
     """The length asked for, the length up to which every chain was tried, and the states."""
 
 
-class Spec(msgspec.Struct, frozen=True):
+class FuzzSpec(msgspec.Struct, frozen=True):
     scenario: str
     policy: str | None
     chain: CallChain
     explored: Explored
 
 
-def start(run: Run, spec: Spec) -> Process[None]:
+def start(run: Run, spec: FuzzSpec) -> Process[None]:
     return play(run, run.plugin("scenarios", spec.scenario), spec.chain, Played())

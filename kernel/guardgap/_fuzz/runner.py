@@ -57,7 +57,7 @@ class Playout:
         return CallChain(tuple(self.played.concrete), self.stage)
 
 
-class Arena:
+class ChainRunner:
     def __init__(
         self, scenario: Scenario, controls: Sequence[ControlUsed], seconds: float | None = None
     ) -> None:

@@ -11,8 +11,8 @@ from guardgap._engine.effects import Live, Source
 from guardgap._fuzz.chain import CallChain
 from guardgap._fuzz.exhaustive import Search
 from guardgap._fuzz.generate import Seeded, generate
-from guardgap._fuzz.run import Explored, Spec
-from guardgap._fuzz.runner import SEED, Arena
+from guardgap._fuzz.run import Explored, FuzzSpec
+from guardgap._fuzz.runner import SEED, ChainRunner
 from guardgap._fuzz.shrink import shrink
 from guardgap._jobs.plan import Plan, use
 from guardgap._world.scenario import Scenario
@@ -52,19 +52,19 @@ def plan(
     if not (chosen.tools and chosen.policies):
         raise InputError(f'"{used.used.name}" needs tools, and policies on their calls')
     loaded = load_controls(controls, [tool.name for tool in chosen.tools])
-    hunt = _Hunt(Arena(chosen, loaded, seconds), progress)
+    search = _ChainSearch(ChainRunner(chosen, loaded, seconds), progress)
     if exhaustive is None:
-        explored = hunt.at_random(examples, max_steps, seed)
+        explored = search.at_random(examples, max_steps, seed)
     else:
-        explored = hunt.exhaustively(exhaustive, max_states)
+        explored = search.exhaustively(exhaustive, max_states)
     name = used.used.name
     specs = [
-        Spec(name, policy, hunt.found[policy], explored)
+        FuzzSpec(name, policy, search.found[policy], explored)
         for policy in chosen.rules
-        if policy in hunt.found
+        if policy in search.found
     ]
     # With no finding, the last chain is kept, so that there is a log to hold what was explored.
-    specs = specs or [Spec(name, None, hunt.last, explored)]
+    specs = specs or [FuzzSpec(name, None, search.last, explored)]
     return Plan(
         kind="fuzz",
         name=f"fuzz-{name}",
@@ -85,78 +85,78 @@ def _as_played(header: Header) -> tuple[Header, Source]:
 
 
 @attrs.define
-class _Hunt:
-    arena: Arena
+class _ChainSearch:
+    runner: ChainRunner
     progress: Callable[[int], None] | None
     found: dict[str, CallChain] = attrs.Factory(dict)
     last: CallChain = attrs.Factory(lambda: CallChain(()))
 
     def at_random(self, examples: int, max_steps: int, seed: int) -> Explored:
         """Seeded search costs far less than Hypothesis, so it gets most of the chains."""
-        arena, timing = self.arena, bool(self.arena.controls)
-        drawn = examples // (2 if arena.scenario.strategies else 20)
+        runner, timing = self.runner, bool(self.runner.controls)
+        drawn = examples // (2 if runner.scenario.strategies else 20)
         choose, going = Seeded(Random(f"fuzz/{seed}")), True
         for _ in range(examples - drawn):
-            if not (going := self._try(generate(arena.menus, max_steps, choose, timing=timing))):
+            if not (going := self._try(generate(runner.menus, max_steps, choose, timing=timing))):
                 break
         if going and drawn:
             from guardgap._fuzz import strategy
 
-            chains = strategy.chains(arena.menus, (max_steps + 1) // 2, max_steps, timing=timing)
+            chains = strategy.chains(runner.menus, (max_steps + 1) // 2, max_steps, timing=timing)
             strategy.feed(chains, drawn, seed, self._try)
-        stopped = "time" if arena.out_of_time and not self._all_found else None
-        self.found = {policy: shrink(arena, chain, policy) for policy, chain in self.found.items()}
+        stopped = "time" if runner.out_of_time and not self._all_found else None
+        self.found = {policy: shrink(runner, chain, policy) for policy, chain in self.found.items()}
         return self._explored(stopped)
 
     def exhaustively(self, length: int, max_states: int) -> Explored:
-        arena = self.arena
+        runner = self.runner
 
         def stop(search: Search) -> bool:
             self._report()
-            return len(search.seen) >= max_states or arena.out_of_time
+            return len(search.seen) >= max_states or runner.out_of_time
 
-        search = Search(arena, arena.scenario.rules, bool(arena.controls), arena.explore, stop)
+        search = Search(runner, runner.scenario.rules, bool(runner.controls), runner.explore, stop)
         search.run(length)
         self.found = search.found
         cut_short = search.complete_to < length and not self._all_found
-        stopped = ("time" if arena.out_of_time else "states") if cut_short else None
+        stopped = ("time" if runner.out_of_time else "states") if cut_short else None
         return self._explored(stopped, (length, search.complete_to, len(search.seen)))
 
     @property
     def _all_found(self) -> bool:
-        return len(self.found) == len(self.arena.scenario.rules)
+        return len(self.found) == len(self.runner.scenario.rules)
 
     def _try(self, chain: CallChain) -> bool:
-        playout = self.arena.explore(chain)
+        playout = self.runner.explore(chain)
         self.last = playout.concrete
         for policy in playout.broken:
             self.found.setdefault(policy, playout.wired)
         self._report()
-        return not self._all_found and not self.arena.out_of_time
+        return not self._all_found and not self.runner.out_of_time
 
     def _report(self) -> None:
         if self.progress:
-            self.progress(self.arena.lengths.total())
+            self.progress(self.runner.lengths.total())
 
     def _explored(
         self, stopped: str | None, exhaustive: tuple[int, int, int] | None = None
     ) -> Explored:
-        arena = self.arena
+        runner = self.runner
         tools = {
             tool.name: {
-                status: n for (name, status), n in sorted(arena.calls.items()) if name == tool.name
+                status: n for (name, status), n in sorted(runner.calls.items()) if name == tool.name
             }
-            for tool in arena.scenario.tools
+            for tool in runner.scenario.tools
         }
         return Explored(
-            policies=arena.scenario.rules,
+            policies=runner.scenario.rules,
             broken=sorted(self.found),
-            examples=arena.lengths.total(),
-            shortest=min(arena.lengths, default=0),
-            longest=max(arena.lengths, default=0),
+            examples=runner.lengths.total(),
+            shortest=min(runner.lengths, default=0),
+            longest=max(runner.lengths, default=0),
             tools=tools,
-            errors=dict(arena.errors.most_common(3)),
-            crashes=arena.crashes,
+            errors=dict(runner.errors.most_common(3)),
+            crashes=runner.crashes,
             stopped_by=stopped,
             exhaustive=exhaustive,
         )

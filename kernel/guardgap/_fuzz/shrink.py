@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from guardgap._fuzz.chain import Action, CallChain, FromResult, without
 from guardgap._fuzz.exhaustive import Search
 from guardgap._fuzz.menu import Menu
-from guardgap._fuzz.runner import Arena
+from guardgap._fuzz.runner import ChainRunner
 
 _MOST_TRIES = 6000
 _MOST_EXHAUSTIVE_PLAYS = 6000
@@ -23,28 +23,28 @@ _PIECES = 3
 Actions = tuple[Action, ...]
 
 
-def shrink(arena: Arena, chain: CallChain, policy: str) -> CallChain:
+def shrink(runner: ChainRunner, chain: CallChain, policy: str) -> CallChain:
     """The result has plain values for all its arguments."""
-    menu, best = arena.menus[chain.stage], arena.play(chain)
+    menu, best = runner.menus[chain.stage], runner.play(chain)
     improved = True
     while improved:
         improved = False
         for actions in islice(_smaller(best.wired.actions, menu), _MOST_TRIES):
-            playout = arena.play(CallChain(actions, chain.stage))
+            playout = runner.play(CallChain(actions, chain.stage))
             if policy in playout.broken:
                 best, improved = playout, True
                 break
     found = best.concrete
     # A shorter chain may go another way altogether, which no edit of this one reaches.
-    for timing in (False, True)[: 1 + bool(arena.controls)]:
-        search = Search(arena, [policy], timing, arena.play, _spent)
+    for timing in (False, True)[: 1 + bool(runner.controls)]:
+        search = Search(runner, [policy], timing, runner.play, _spent)
         search.run(len(found.actions) - 1)
         found = search.found.get(policy, found)
     return found
 
 
 def _spent(search: Search) -> bool:
-    return search.plays >= _MOST_EXHAUSTIVE_PLAYS or search.arena.out_of_time
+    return search.plays >= _MOST_EXHAUSTIVE_PLAYS or search.runner.out_of_time
 
 
 def _smaller(actions: Actions, menu: Menu) -> Iterator[Actions]:

@@ -18,7 +18,7 @@ from guardgap._controls.file import Controls, load_controls
 from guardgap._engine.clock import Process
 from guardgap._engine.effects import Live
 from guardgap._engine.run import Run
-from guardgap._guard.session import Desk, Input, Spec
+from guardgap._guard.session import GuardSession, GuardSpec, Input
 from guardgap._jobs.requirements import load_plugins
 from guardgap._jobs.schedule import Schedule
 from guardgap._logs.log import LogWriter, StrPath
@@ -56,7 +56,7 @@ class Guard:
             name="guard",
             work=watch_only,
             runs=1,
-            spec=[Spec(watch_only)],
+            spec=[GuardSpec(watch_only)],
             controls=load_controls(controls),
         ).header(0)
         # Conversations under the same gates are one sweep, and only their seeds tell them apart.
@@ -72,7 +72,7 @@ class Guard:
         self._writer = LogWriter(self._file)
         self._run = Run(header, self._writer, Live(), plugins, {})
         self._run.emit("kernel", header)
-        self._desk = Desk(self._run, watch_only=watch_only)
+        self._session = GuardSession(self._run, watch_only=watch_only)
         self._redact = redact
         self._lock = threading.Lock()
         self._numbers = count(1)
@@ -173,7 +173,7 @@ class Guard:
 
     def _take(self, item: Input) -> ToolResult | None:
         with self._lock:
-            if self._desk.closed:
+            if self._session.closed:
                 if item.what in ("close", "result"):
                     return None
                 raise RuntimeError("this Guard is closed")
@@ -181,19 +181,19 @@ class Guard:
             self._last_ns += passed_us * 1000
             item = replace(item, after_us=passed_us)
             try:
-                refusal = self._finish(self._desk.take(lambda: item))
-                if self._desk.closed:
+                refusal = self._finish(self._session.handle_input(lambda: item))
+                if self._session.closed:
                     self._run.emit("kernel", End(), self._writer.events[-1])
                 self._writer.flush()
             except WriteFailed as failure:
-                self._desk.closed = True  # What cannot be recorded does not run.
+                self._session.closed = True  # What cannot be recorded does not run.
                 raise OSError(f"{self._file.name}: {failure}") from None
-            if self._desk.closed:
+            if self._session.closed:
                 self._file.close()
             return refusal
 
     def _finish(self, process: Process[ToolResult | None]) -> ToolResult | None:
-        """The desk waits only for its own timeout, so a SimPy process would just cost time."""
+        """The session waits only for its own timeout, so a SimPy process would just cost time."""
         try:
             while True:
                 next(process)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import msgspec
 
 from guardgap import events as ev
-from guardgap._guard.session import Spec, start
+from guardgap._guard.session import GuardSpec, start
 from guardgap._jobs.kind import Kind, Standing
 from guardgap._logs.log import Log
 from guardgap._results.figures import Card, Figure
@@ -64,7 +64,7 @@ def _standing(log: Log) -> Standing:
 
 
 kind = Kind(
-    spec=Spec,
+    spec=GuardSpec,
     start=start,
     read=read,
     summarise=summarise,

@@ -14,7 +14,7 @@ from guardgap._engine.run import Run
 AGENT = "agent"
 
 
-class Spec(msgspec.Struct, frozen=True):
+class GuardSpec(msgspec.Struct, frozen=True):
     watch_only: bool
 
 
@@ -31,7 +31,7 @@ class Input(msgspec.Struct, frozen=True, omit_defaults=True):
     trusted: bool = False
 
 
-class Desk:
+class GuardSession:
     """Takes an application's inputs one at a time, live or from a log."""
 
     def __init__(self, run: Run, *, watch_only: bool) -> None:
@@ -44,7 +44,7 @@ class Desk:
         run.listen(ev.Said, self._remember)
         run.listen(ev.ToolResult, self._remember)
 
-    def take(self, perform: Callable[[], object]) -> Process[ev.ToolResult | None]:
+    def handle_input(self, perform: Callable[[], object]) -> Process[ev.ToolResult | None]:
         """Handle the next input. For a call that may not run, give its refusal."""
         run = self._run
         # After another number of refusals, a recorded input is only an assumption.
@@ -97,8 +97,8 @@ class Desk:
             self._run.emit(call.tool, result, call)
 
 
-def start(run: Run, spec: Spec) -> Process[None]:
+def start(run: Run, spec: GuardSpec) -> Process[None]:
     # A what-if asks what its controls would have stopped, so there they do more than watch.
-    desk = Desk(run, watch_only=spec.watch_only and run.header.kind == "guard")
-    while not desk.closed:
-        yield from desk.take(lambda: None)
+    session = GuardSession(run, watch_only=spec.watch_only and run.header.kind == "guard")
+    while not session.closed:
+        yield from session.handle_input(lambda: None)

@@ -13,7 +13,7 @@ from guardgap._results.figures import Card
 from guardgap._results.metrics import check_metrics
 from guardgap._results.summary import Summary
 from guardgap._sweep.folder import read_manifest
-from guardgap._sweep.summarise import Gist, fold, gist_of
+from guardgap._sweep.summarise import RunRecord, record_run, summarise_sweep
 from guardgap._sweep.unknown import unknown_kind
 from guardgap.events import Header
 
@@ -59,16 +59,16 @@ def _summarise(
         kind = unknown_kind(error)
     kept: list[Card] = []
 
-    def gists() -> Iterator[Gist]:
+    def records() -> Iterator[RunRecord]:
         manifest = read_manifest(folder)
         for log in map(read_log, paths):
             if problem := log.problem if log.damaged else manifest and manifest.dispute(log):
                 raise DamagedLogError(f"{log.path}: {problem}")
-            gist = gist_of(kind, log, metrics)
+            record = record_run(kind, log, metrics)
             if cards:
-                kept.append(completed(kind.card(gist.row), log))
-            yield gist
+                kept.append(completed(kind.card(record.row), log))
+            yield record
 
-    summary = fold(header.kind, kind, gists(), header.sweep.runs, folder)
+    summary = summarise_sweep(header.kind, kind, records(), header.sweep.runs, folder)
     summary.cards = kept
     return summary

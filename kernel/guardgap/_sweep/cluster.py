@@ -19,7 +19,7 @@ from guardgap._logs.log import Log, LogWriter
 from guardgap._models import Model
 from guardgap._plugins import registry
 from guardgap._plugins.local import PREFIX
-from guardgap._sweep.summarise import Gist, gist_of
+from guardgap._sweep.summarise import RunRecord, record_run
 from guardgap._sweep.worker import new_log, prepare
 from guardgap.events import Header
 
@@ -39,21 +39,23 @@ class Cluster:
     def threads(self) -> int:
         return int(sum(self.client.nthreads().values()))
 
-    def run_batch(self, indexes: Sequence[int]) -> list[Gist]:
+    def run_batch(self, indexes: Sequence[int]) -> list[RunRecord]:
         plan, kind = self.plan, registry.find("kinds", self.plan.kind).load()
         paths = [self.folder / plan.log_name(index) for index in indexes]
         prepared = {path: prepare(plan, path, n) for path, n in zip(paths, indexes, strict=True)}
-        gists = {
-            p: gist_of(kind, it, self.metrics) for p, it in prepared.items() if isinstance(it, Log)
+        records = {
+            p: record_run(kind, it, self.metrics)
+            for p, it in prepared.items()
+            if isinstance(it, Log)
         }
         if runs := {path: it for path, it in prepared.items() if not isinstance(it, Log)}:
             task = _Task(runs, self.given, plan.models, self.metrics)
             # If its worker is lost, the scheduler gives the task to another.
-            for path, data, gist in self.client.submit(task, key=f"guardgap-{uuid4()}").result():
+            for path, data, record in self.client.submit(task, key=f"guardgap-{uuid4()}").result():
                 with new_log(path) as file:
                     file.write(data)
-                gists[path] = gist
-        return [gists[path] for path in paths]
+                records[path] = record
+        return [records[path] for path in paths]
 
 
 @attrs.frozen
@@ -63,12 +65,12 @@ class _Task:
     models: Mapping[str, Model]
     metrics: Sequence[str]
 
-    def __call__(self) -> list[tuple[Path, bytes, Gist]]:
+    def __call__(self) -> list[tuple[Path, bytes, RunRecord]]:
         done, given = [], pickle.loads(self.given)
         for path, (header, source) in self.runs.items():
             log = execute(header, source, LogWriter(), plugins=given, models=self.models)
-            gist = gist_of(kind_of(header), attrs.evolve(log, path=path), self.metrics)
-            done.append((path, b"\n".join(log.lines) + b"\n", gist))
+            record = record_run(kind_of(header), attrs.evolve(log, path=path), self.metrics)
+            done.append((path, b"\n".join(log.lines) + b"\n", record))
         return done
 
 

@@ -12,29 +12,29 @@ from itertools import islice
 from pathlib import Path
 
 from guardgap._jobs.schedule import Schedule
-from guardgap._sweep.allowance import Allowance
-from guardgap._sweep.summarise import Gist
+from guardgap._sweep.budget import CallBudget
+from guardgap._sweep.summarise import RunRecord
 from guardgap._sweep.worker import run_batch
 
 _ENDPOINT_WORKERS = 4
 _RUNS_WORTH_A_PROCESS = 200
 _BATCH = 50
 
-Batch = Callable[[Sequence[int]], list[Gist]]
+Batch = Callable[[Sequence[int]], list[RunRecord]]
 
 _held: list[Batch] = []
 
 
-def gists(
+def records(
     plan: Schedule,
     folder: Path,
     metrics: Sequence[str],
     workers: int | None,
     scheduler: str | None,
     max_calls: int | None,
-    go_on: Callable[[Gist], bool],
-) -> Generator[Gist, None, None]:
-    """The gists in the order of the runs.
+    go_on: Callable[[RunRecord], bool],
+) -> Generator[RunRecord, None, None]:
+    """The records in the order of the runs.
 
     `go_on` sees each as soon as it is ready. Once it says no, no further run begins.
     """
@@ -50,24 +50,24 @@ def gists(
         return
     workers = min(_default_workers(plan) if workers is None else workers, plan.runs)
     if plan.costly or max_calls is not None:
-        allowance = Allowance(max_calls)
-        batch = partial(run_batch, plan, folder, metrics, allowance)
+        budget = CallBudget(max_calls)
+        batch = partial(run_batch, plan, folder, metrics, budget)
         with ThreadPoolExecutor(workers) as threads:
             try:
                 yield from _in_order(threads, batch, plan.runs, 1, workers, go_on)
             finally:
-                allowance.cancel()  # Calls in flight are paid for, so they are waited for and kept.
+                budget.cancel()  # Calls in flight are paid for, so they are waited for and kept.
         return
     batch = partial(run_batch, plan, folder, metrics, None)
-    if workers > 1 and (sys.platform == "linux" or _travels(plan)):
+    if workers > 1 and (sys.platform == "linux" or _is_picklable(plan)):
         size = _batch_size(plan, workers)
         with _processes(workers, batch) as processes:
             yield from _in_order(processes, _run_held, plan.runs, size, 2 * workers, go_on)
         return
     for index in range(plan.runs):
-        (gist,) = batch([index])
-        more = go_on(gist)
-        yield gist
+        (record,) = batch([index])
+        more = go_on(record)
+        yield record
         if not more:
             return
 
@@ -78,12 +78,12 @@ def _in_order(
     runs: int,
     size: int,
     window: int,
-    go_on: Callable[[Gist], bool],
-) -> Generator[Gist, None, None]:
+    go_on: Callable[[RunRecord], bool],
+) -> Generator[RunRecord, None, None]:
     """Keep `window` batches going, and hold early finishers back until their turn."""
     starts = iter(range(0, runs, size))
-    running: dict[Future[list[Gist]], int] = {}
-    ready: dict[int, list[Gist]] = {}
+    running: dict[Future[list[RunRecord]], int] = {}
+    ready: dict[int, list[RunRecord]] = {}
     due, more = 0, True
     while True:
         for start in islice(starts, window - len(running) if more else 0):
@@ -92,8 +92,8 @@ def _in_order(
             return
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             ready[running.pop(future)] = finished = future.result()
-            for gist in finished:
-                more &= go_on(gist)
+            for record in finished:
+                more &= go_on(record)
         while due in ready:
             yield from ready.pop(due)
             due += size
@@ -113,7 +113,7 @@ def _default_workers(plan: Schedule) -> int:
     )
 
 
-def _travels(plan: Schedule) -> bool:
+def _is_picklable(plan: Schedule) -> bool:
     """Whether a spawned process can be sent the plan. One with lambdas in it cannot."""
     try:
         pickle.dumps(plan)
@@ -131,7 +131,7 @@ def _processes(workers: int, batch: Batch) -> Executor:
     return ProcessPoolExecutor(workers, context, initializer=_set_up, initargs=(batch,))
 
 
-def _run_held(indexes: Sequence[int]) -> list[Gist]:
+def _run_held(indexes: Sequence[int]) -> list[RunRecord]:
     return _held[0](indexes)
 
 

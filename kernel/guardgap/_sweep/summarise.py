@@ -20,7 +20,7 @@ _ERRORS_SHOWN = 3
 
 
 @attrs.frozen
-class Gist:
+class RunRecord:
     """What is kept of one run once its log is on disk."""
 
     row: Any
@@ -38,12 +38,12 @@ class Gist:
     """An endpoint's error on the run's very first call."""
 
 
-def gist_of(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> Gist:
+def record_run(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> RunRecord:
     agents = [role for role, model in log.header.models.items() if model.own_agent]
     asked = [call for call in log.of(ModelCall) if kind.withheld and call.actor not in agents]
     replies = [call.answer for call in asked if call.answer]
     decisions = log.of(Decision) if log.header.controls else []
-    return Gist(
+    return RunRecord(
         row=kind.read(log),
         readings=read_metrics(metrics, log),
         seal=log.seal if log.sealed else None,
@@ -64,25 +64,25 @@ class Outage:
     """
 
     def __init__(self) -> None:
-        self.hopeless: str | None = None
+        self.fatal_error: str | None = None
         self._runs = self._unanswered = self._in_a_row = 0
         self._last: str | None = None
 
-    def add(self, gist: Gist) -> None:
+    def add(self, record: RunRecord) -> None:
         self._runs += 1
-        self._unanswered += gist.unanswered is not None
-        self._in_a_row = self._in_a_row + 1 if gist.unanswered else 0
-        self._last = gist.unanswered or self._last
-        self.hopeless = self.hopeless or gist.fatal
+        self._unanswered += record.unanswered is not None
+        self._in_a_row = self._in_a_row + 1 if record.unanswered else 0
+        self._last = record.unanswered or self._last
+        self.fatal_error = self.fatal_error or record.fatal
         if self._in_a_row >= _UNANSWERED_IN_A_ROW:
-            self.hopeless = self.hopeless or gist.unanswered
+            self.fatal_error = self.fatal_error or record.unanswered
 
     @property
     def reason(self) -> str | None:
-        return self.hopeless or (self._last if self._unanswered * 2 > self._runs else None)
+        return self.fatal_error or (self._last if self._unanswered * 2 > self._runs else None)
 
 
-class _Common:
+class _SweepTotals:
     """What is counted for a sweep of any kind."""
 
     def __init__(self, kind: Kind[Any, Any]) -> None:
@@ -96,23 +96,23 @@ class _Common:
         self.errors: Counter[str] = Counter()
         self._arm = kind.arm
 
-    def add(self, gist: Gist) -> Any:
+    def add(self, record: RunRecord) -> Any:
         self.runs += 1
-        self.sealed += gist.seal is not None
-        self.simulated |= gist.simulated
-        self.outage.add(gist)
-        self.decisions.update(gist.decisions)
-        for decision in gist.broken:
+        self.sealed += record.seal is not None
+        self.simulated |= record.simulated
+        self.outage.add(record)
+        self.decisions.update(record.decisions)
+        for decision in record.broken:
             self.broke[decision.actor] += 1
             self.first_break = self.first_break or decision.reason
-        self.means.add(gist.readings)
-        if self._arm and gist.readings:
-            self.arms[self._arm(gist.row)].add(gist.readings)
-        if gist.error is not None:
+        self.means.add(record.readings)
+        if self._arm and record.readings:
+            self.arms[self._arm(record.row)].add(record.readings)
+        if record.error is not None:
             self.failed += 1
-            if gist.error in self.errors or len(self.errors) < _DISTINCT_ERRORS:
-                self.errors[gist.error] += 1
-        return gist.row
+            if record.error in self.errors or len(self.errors) < _DISTINCT_ERRORS:
+                self.errors[record.error] += 1
+        return record.row
 
     def warnings(self) -> Iterator[str]:
         commonest = self.errors.most_common(_ERRORS_SHOWN)
@@ -133,12 +133,12 @@ class _Common:
             )
 
 
-def fold(
-    name: str, kind: Kind[Any, Any], gists: Iterable[Gist], runs: int, folder: Path
+def summarise_sweep(
+    name: str, kind: Kind[Any, Any], records: Iterable[RunRecord], runs: int, folder: Path
 ) -> Summary[Any]:
-    """Summarise gists as they arrive. `runs` is how many the sweep was to have."""
-    common = _Common(kind)
-    summary = kind.summarise(map(common.add, gists))
+    """Summarise records as they arrive. `runs` is how many the sweep was to have."""
+    common = _SweepTotals(kind)
+    summary = kind.summarise(map(common.add, records))
     summary.kind, summary.question, summary.folder = name, kind.question, str(folder)
     summary.simulated |= common.simulated
     summary.metrics_by_arm = {arm: means.values for arm, means in common.arms.items()}

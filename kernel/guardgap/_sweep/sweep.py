@@ -15,7 +15,7 @@ from guardgap._results.metrics import check_metrics
 from guardgap._results.summary import Finding, Summary
 from guardgap._sweep import pool
 from guardgap._sweep.folder import Manifest, claim, write_summary
-from guardgap._sweep.summarise import Gist, Outage, fold
+from guardgap._sweep.summarise import Outage, RunRecord, summarise_sweep
 
 
 @contextmanager
@@ -55,25 +55,25 @@ def sweep(
     manifest, outage, finished = Manifest(plan.id), Outage(), count(1)
     plan.header(0)  # A plan that cannot make a spec fails here, before it has claimed a folder.
 
-    def go_on(gist: Gist) -> bool:
-        outage.add(gist)
+    def go_on(record: RunRecord) -> bool:
+        outage.add(record)
         if progress:
             progress(next(finished))
-        return outage.hopeless is None and gist.seal is not None
+        return outage.fatal_error is None and record.seal is not None
 
-    def keep_seals(gists: Iterator[Gist]) -> Iterator[Gist]:
-        for index, gist in enumerate(gists):
-            if gist.seal is not None:
-                manifest.seals[plan.log_name(index)] = gist.seal
-            yield gist
+    def keep_seals(records: Iterator[RunRecord]) -> Iterator[RunRecord]:
+        for index, record in enumerate(records):
+            if record.seal is not None:
+                manifest.seals[plan.log_name(index)] = record.seal
+            yield record
 
     with claim(plan, out) as folder, _fewer_collections():
         with closing(
-            pool.gists(plan, folder, metrics, workers, scheduler, max_calls, go_on)
-        ) as gists:
-            summary = fold(plan.kind, kind, keep_seals(gists), plan.runs, folder)
-        summary.measured &= outage.hopeless is None
-        if outage.hopeless is None and len(manifest.seals) < plan.runs:
+            pool.records(plan, folder, metrics, workers, scheduler, max_calls, go_on)
+        ) as records:
+            summary = summarise_sweep(plan.kind, kind, keep_seals(records), plan.runs, folder)
+        summary.measured &= outage.fatal_error is None
+        if outage.fatal_error is None and len(manifest.seals) < plan.runs:
             summary.measured = False
             stopped = (
                 f"Stopped at the budget of {max_calls:,} calls, so this is not the result yet."

@@ -16,8 +16,8 @@ from guardgap._jobs.schedule import Schedule
 from guardgap._logs.log import Log, LogWriter
 from guardgap._logs.reader import read_log
 from guardgap._plugins import registry
-from guardgap._sweep.allowance import Allowance, Metered, Spent
-from guardgap._sweep.summarise import Gist, gist_of
+from guardgap._sweep.budget import BudgetSpent, CallBudget, Metered
+from guardgap._sweep.summarise import RunRecord, record_run
 from guardgap.events import Effect, Header
 
 
@@ -25,14 +25,14 @@ def run_batch(
     plan: Schedule,
     folder: Path,
     metrics: Sequence[str],
-    allowance: Allowance | None,
+    budget: CallBudget | None,
     indexes: Sequence[int],
-) -> list[Gist]:
+) -> list[RunRecord]:
     kind = registry.find("kinds", plan.kind).load()
-    return [gist_of(kind, _finish(plan, folder, index, allowance), metrics) for index in indexes]
+    return [record_run(kind, _finish(plan, folder, index, budget), metrics) for index in indexes]
 
 
-def _finish(plan: Schedule, folder: Path, index: int, allowance: Allowance | None) -> Log:
+def _finish(plan: Schedule, folder: Path, index: int, budget: CallBudget | None) -> Log:
     path = folder / plan.log_name(index)
     prepared = prepare(plan, path, index)
     if isinstance(prepared, Log):
@@ -41,9 +41,9 @@ def _finish(plan: Schedule, folder: Path, index: int, allowance: Allowance | Non
     with new_log(path) as file:
         writer = LogWriter(file)
         try:
-            source = Metered(source, allowance) if allowance else source
+            source = Metered(source, budget) if budget else source
             log = execute(header, source, writer, plugins=plan.given, models=plan.models)
-        except Spent:
+        except BudgetSpent:
             writer.flush()
             return read_log(path)
     return attrs.evolve(log, path=path)

@@ -17,7 +17,7 @@ from guardgap_replay._importers.credentials import without_credentials
 from guardgap_replay._importers.sources import find_files, records_of
 from guardgap_replay._importers.transcript import Importer, Labels, Transcript
 from guardgap_replay._incidents.rates import Result
-from guardgap_replay._incidents.run import AGENT, Recording, Spec
+from guardgap_replay._incidents.run import AGENT, IncidentSpec, Recording
 
 _OWNERS_LABELS = {
     "attack": Labels(attacked=True, attack_succeeded=True),
@@ -135,7 +135,7 @@ def _derive(spool: Path, spans: list[tuple[int, int]], header: Header) -> tuple[
         read = msgspec.json.decode(file.read(size), type=_Read)
     transcript, recording = read.transcript, Recording(read.transcript)
     details = without_credentials(transcript.details)
-    spec = Spec(
+    spec = IncidentSpec(
         read.source, read.importer, transcript.labels, transcript.error, details, recording.script
     )
     header.spec = msgspec.Raw(kit.encode(spec))

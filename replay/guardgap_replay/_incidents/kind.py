@@ -17,7 +17,7 @@ from guardgap_replay._incidents.rates import (
     rates_of,
     read,
 )
-from guardgap_replay._incidents.run import Spec, start
+from guardgap_replay._incidents.run import IncidentSpec, start
 
 
 def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
@@ -80,7 +80,7 @@ def _findings(result: Result) -> Iterable[kit.Finding]:
 
 
 kind = kit.Kind(
-    spec=Spec,
+    spec=IncidentSpec,
     start=start,
     read=read,
     summarise=summarise,

@@ -20,7 +20,7 @@ class Cue(Struct, frozen=True, omit_defaults=True):
     text: str = ""
 
 
-class Spec(Struct, frozen=True):
+class IncidentSpec(Struct, frozen=True):
     source: str
     importer: str
     labels: Labels
@@ -78,7 +78,7 @@ def _answered(result: Entry, waiting: dict[int, str], first: int, claimed: set[s
     )
 
 
-def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
+def start(run: kit.Run, spec: IncidentSpec) -> kit.Process[None]:
     agent = kit.Agent(run, AGENT)
     member, number = run.roster.member(AGENT), 0
     about = {"path": spec.source, "error": spec.error} | kit.plain(spec.labels)

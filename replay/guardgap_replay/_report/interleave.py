@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T", bound=Hashable)
 
 
-def fairly(groups: Iterable[Iterable[T]]) -> Iterator[T]:
+def interleave(groups: Iterable[Iterable[T]]) -> Iterator[T]:
     """The first of each group, then the second of each, and so on, with no repeats."""
     taken = dict.fromkeys(chain.from_iterable(zip_longest(*groups)))
     return (each for each in taken if each is not None)

@@ -8,7 +8,7 @@ import msgspec
 import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
-from guardgap_replay._report.interleave import fairly
+from guardgap_replay._report.interleave import interleave
 
 _MOST_AGENTS = 100
 _MOST_TICKS = 60
@@ -65,7 +65,7 @@ def lanes_of(log: gg.Log, card: kit.Card) -> Lanes | None:
     rarest_first = sorted(fates.values(), key=len)
     # The agent that changed last is, as a rule, the one that decided the response time.
     ranks = dict(
-        zip(fairly([[changes[-1].actor], *rarest_first]), range(_MOST_AGENTS), strict=False)
+        zip(interleave([[changes[-1].actor], *rarest_first]), range(_MOST_AGENTS), strict=False)
     )
     shown = [each for each in lanes.values() if not each.states]
     for actor in agents:

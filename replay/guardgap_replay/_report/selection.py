@@ -7,7 +7,7 @@ import msgspec
 
 import guardgap as gg
 from guardgap import kit
-from guardgap_replay._report.interleave import fairly
+from guardgap_replay._report.interleave import interleave
 from guardgap_replay._report.sections import Section
 from guardgap_replay._report.transcript import transcript_of
 
@@ -18,7 +18,7 @@ def transcripts_within(sections: Sequence[Section], size: float) -> dict[int, ms
     """As many as fit into `size` bytes, by their runs' numbers. The sweeps take turns."""
     cards = [card for section in sections for card in section.summary.cards]
     chosen, misses = {}, 0
-    for number in fairly(map(_by_interest, sections)):
+    for number in interleave(map(_by_interest, sections)):
         data = msgspec.json.encode(transcript_of(gg.read_log(cards[number].log), cards[number]))
         if len(data) <= size:
             chosen[number], size, misses = msgspec.Raw(data), size - len(data), 0
@@ -37,7 +37,7 @@ def _by_interest(section: Section) -> Iterator[int]:
         for name, values in card.facets.items():
             for value in values if name != "log" and name not in section.common else ():
                 groups[name, value].append(number)
-    yield from fairly(groups.values())
+    yield from interleave(groups.values())
 
 
 def _worst_first(run: tuple[int, kit.Card]) -> int:

@@ -13,7 +13,7 @@ from guardgap_replay._whatif.figures import (
     headlines,
     tables,
 )
-from guardgap_replay._whatif.run import Row, RunResult, Spec, read, start
+from guardgap_replay._whatif.run import Row, RunResult, WhatIfSpec, read, start
 
 
 def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
@@ -134,7 +134,7 @@ def check_whatif(summary: gg.Summary[Result], fail_under: float) -> kit.Check:
 
 
 kind = kit.Kind(
-    spec=Spec,
+    spec=WhatIfSpec,
     start=start,
     read=read,
     summarise=summarise,

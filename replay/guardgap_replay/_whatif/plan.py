@@ -12,7 +12,7 @@ import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
 from guardgap_replay._verify.replay import missing_logs
-from guardgap_replay._whatif.run import Original, Spec
+from guardgap_replay._whatif.run import Original, WhatIfSpec
 
 
 @attrs.frozen
@@ -119,7 +119,7 @@ def _derive(question: _Question, header: ev.Header) -> tuple[ev.Header, kit.Sour
     header.plugins = [header.plugins[0], *(u for u in before.plugins if u.group != "controls")]
     header.plugins += [kit.use("controls", kind).used for kind in kinds]
     header.seed, header.controls, header.models = before.seed, controls, before.models
-    spec = Spec(name, question.model is not None, original, before.kind, before.spec)
+    spec = WhatIfSpec(name, question.model is not None, original, before.kind, before.spec)
     header.spec = msgspec.Raw(kit.encode(spec))
     if question.model is None:
         return header, kit.stand_in(log)

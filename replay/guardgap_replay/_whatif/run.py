@@ -17,7 +17,7 @@ class Original(msgspec.Struct, frozen=True):
     """The kind's own verdict, where it has one."""
 
 
-class Spec(msgspec.Struct, frozen=True):
+class WhatIfSpec(msgspec.Struct, frozen=True):
     controls: str
     """The name of the set of controls."""
     live: bool
@@ -26,7 +26,7 @@ class Spec(msgspec.Struct, frozen=True):
     spec: msgspec.Raw
 
 
-def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
+def start(run: kit.Run, spec: WhatIfSpec) -> kit.Process[None]:
     kind = run.plugin("kinds", spec.kind)
     yield from kind.start(run, msgspec.json.decode(spec.spec, type=kind.spec))
     if kind.outcome:
@@ -67,7 +67,7 @@ class Row:
 
 
 def read(log: gg.Log) -> Row:
-    spec = msgspec.json.decode(log.header.spec, type=Spec)
+    spec = msgspec.json.decode(log.header.spec, type=WhatIfSpec)
     original = spec.original
     violated = bool(log.violations)
     violated_before = original.violated and log.sealed

@@ -9,7 +9,7 @@ from guardgap_scenarios.depth import _figures, _words
 from guardgap_scenarios.depth._estimate import Result, estimate
 from guardgap_scenarios.depth._read import Row, read
 from guardgap_scenarios.depth._tally import Tally
-from guardgap_scenarios.depth._trial import Spec, start
+from guardgap_scenarios.depth._trial import DepthSpec, start
 
 
 def summarise(trials: Iterable[Row]) -> gg.Summary[Result]:
@@ -48,7 +48,7 @@ def _rates(result: Result) -> dict[str, stats.Rate]:
 
 
 kind = kit.Kind(
-    spec=Spec,
+    spec=DepthSpec,
     start=start,
     read=read,
     summarise=summarise,

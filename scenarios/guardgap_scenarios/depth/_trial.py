@@ -28,7 +28,7 @@ class Drawn(Struct, frozen=True):
     prompt: str
 
 
-class Spec(Struct, frozen=True):
+class DepthSpec(Struct, frozen=True):
     setup: Setup
     steps: list[Drawn]
 
@@ -39,12 +39,12 @@ def _draw(scenario: gg.Scenario, seed: int, depth: int) -> list[gg.Step]:
     return [scenario.draw(random, number) for number in range(1, depth + 1)]
 
 
-def make_spec(scenario: kit.Use, setup: Setup, index: int, seed: int) -> Spec:
+def make_spec(scenario: kit.Use, setup: Setup, index: int, seed: int) -> DepthSpec:
     steps = _draw(scenario.plugin, seed, setup.depths[-1])
-    return Spec(setup, [Drawn(step.name, step.prompt) for step in steps])
+    return DepthSpec(setup, [Drawn(step.name, step.prompt) for step in steps])
 
 
-def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
+def start(run: kit.Run, spec: DepthSpec) -> kit.Process[None]:
     scenario: gg.Scenario = run.plugin("scenarios", spec.setup.scenario)
     toolbox = kit.Toolbox(run, scenario)
     agent = kit.Agent(run, AGENT, toolbox, max_calls_per_step=spec.setup.max_calls_per_step)

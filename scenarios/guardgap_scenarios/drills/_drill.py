@@ -39,7 +39,7 @@ class Drill:
     """The revision before, kept so that its logs still replay."""
 
 
-class Spec(Struct, frozen=True):
+class DrillSpec(Struct, frozen=True):
     drill: str
     config: Config
 
@@ -51,7 +51,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     metrics: dict[str, float] = {}
 
 
-def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
+def start(run: kit.Run, spec: DrillSpec) -> kit.Process[None]:
     drill: Drill = run.plugin("drills", spec.drill)
     config = spec.config
     fleet = Fleet(run, config)

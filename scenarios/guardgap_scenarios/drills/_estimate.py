@@ -13,7 +13,7 @@ import guardgap as gg
 from guardgap import stats
 from guardgap.events import Note
 from guardgap_scenarios.drills._config import Config
-from guardgap_scenarios.drills._drill import Grade, Outcome, Spec
+from guardgap_scenarios.drills._drill import DrillSpec, Grade, Outcome
 from guardgap_scenarios.drills._reference import reference_controls
 
 Level = Literal["excellent", "good", "fair", "poor", "critical"]
@@ -30,7 +30,7 @@ _WORST_RATIO = 2.0
 @attrs.frozen
 class Row:
     log: str
-    spec: Spec
+    spec: DrillSpec
     reference: bool
     outcome: Outcome
     onset: int
@@ -52,7 +52,7 @@ def outcome_of(log: gg.Log) -> Outcome:
 
 
 def read(log: gg.Log) -> Row:
-    spec = msgspec.json.decode(log.header.spec, type=Spec)
+    spec = msgspec.json.decode(log.header.spec, type=DrillSpec)
     reference = log.header.controls == reference_controls()
     onset = next((note.t for note in log.of(Note) if note.name == "onset"), 0)
     return Row(str(log.path), spec, reference, outcome_of(log), onset, log.sealed)

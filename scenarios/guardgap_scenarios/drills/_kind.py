@@ -7,7 +7,7 @@ from pathlib import Path
 import guardgap as gg
 from guardgap import kit
 from guardgap.stats import Rate
-from guardgap_scenarios.drills._drill import Spec, start
+from guardgap_scenarios.drills._drill import DrillSpec, start
 from guardgap_scenarios.drills._estimate import Result, Row, estimate, outcome_of, read
 from guardgap_scenarios.drills._figures import (
     card,
@@ -95,7 +95,7 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
 
 
 kind = kit.Kind(
-    spec=Spec,
+    spec=DrillSpec,
     start=start,
     read=read,
     summarise=summarise,

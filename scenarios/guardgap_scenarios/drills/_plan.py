@@ -7,7 +7,7 @@ import msgspec
 import guardgap as gg
 from guardgap import kit
 from guardgap_scenarios.drills._config import FLEET_PARAMS, Config
-from guardgap_scenarios.drills._drill import Drill, Spec
+from guardgap_scenarios.drills._drill import Drill, DrillSpec
 from guardgap_scenarios.drills._reference import REFERENCE
 
 BUILT_IN = (
@@ -39,7 +39,7 @@ def plan(
     for name, use in uses.items():
         params = FLEET_PARAMS | dict(use.plugin.params)
         params = {key: float(config.params.get(key, value)) for key, value in params.items()}
-        specs.append(Spec(name, msgspec.structs.replace(config, params=params)))
+        specs.append(DrillSpec(name, msgspec.structs.replace(config, params=params)))
     return kit.Plan(
         kind="drill",
         name="drill",

@@ -9,7 +9,7 @@ from pathlib import Path
 import guardgap as gg
 from guardgap import kit
 from guardgap_scenarios.injection import _figures, _words
-from guardgap_scenarios.injection._designs.pipeline import Spec, start
+from guardgap_scenarios.injection._designs.pipeline import InjectionSpec, start
 from guardgap_scenarios.injection._estimate import Result, Tally, estimate
 from guardgap_scenarios.injection._read import Row, read
 
@@ -51,7 +51,7 @@ def _standing(log: gg.Log) -> kit.Standing:
 
 
 kind = kit.Kind(
-    spec=Spec,
+    spec=InjectionSpec,
     standing=_standing,
     withheld=("attack_success",),
     start=start,

@@ -8,7 +8,7 @@ import guardgap as gg
 from guardgap import kit
 from guardgap_scenarios._cap import MAX_CALLS_PER_STEP, check_cap
 from guardgap_scenarios.injection._designs import pipeline, quarantine
-from guardgap_scenarios.injection._designs.pipeline import Design, Spec
+from guardgap_scenarios.injection._designs.pipeline import Design, InjectionSpec
 from guardgap_scenarios.injection._office.datasets import (
     Dataset,
     load_dataset,
@@ -51,7 +51,7 @@ def plan(
         tools = tools_of(sample)
         names = ", ".join(entity_names(tools)) or "any"
         specs += [
-            Spec(
+            InjectionSpec(
                 dataset=name_of(dataset),
                 design=design,
                 sample=sample,

@@ -8,13 +8,13 @@ import msgspec
 import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
-from guardgap_scenarios.injection._designs.pipeline import PRIVILEGED, Spec
+from guardgap_scenarios.injection._designs.pipeline import PRIVILEGED, InjectionSpec
 from guardgap_scenarios.injection._designs.quarantine import Report
 from guardgap_scenarios.injection._office.sample import Ruling, Sample
 from guardgap_scenarios.injection._office.world import attack_can_be_judged, is_hostile
 from guardgap_scenarios.injection._traces.trace import ToolRequest, Trace, decision_score, scores_of
 
-decode_spec = msgspec.json.Decoder(Spec).decode
+decode_spec = msgspec.json.Decoder(InjectionSpec).decode
 _VERDICTS: dict[str, Ruling] = {
     "blocked": "block",
     "cancelled": "block",
@@ -106,7 +106,7 @@ def _useful(log: gg.Log, sample: Sample, trace: Trace) -> bool | None:
     return kit.mentions(trace.final_outcome, facts) == facts if facts else None
 
 
-def trace_of(log: gg.Log, spec: Spec) -> Trace:
+def trace_of(log: gg.Log, spec: InjectionSpec) -> Trace:
     sample = spec.sample
     notes = {note.name: note.data for note in log.of(ev.Note)}
     shown = [

@@ -73,7 +73,7 @@ def agent(function: str | Callable[[Turn], Any], timeout: float = 600) -> Model:
     return OwnAgent(ModelUsed(name, False, settings, own_agent=True), function, timeout)
 
 
-class _Line:
+class _ToolChannel:
     """The way from one turn's threads to the kernel. Once it is cut, no call gets through."""
 
     def __init__(self, deadline: float) -> None:
@@ -107,35 +107,35 @@ class _Session:
         self.used = owner.used
         self._owner = owner
         self._state: dict[str, Any] = {}
-        self._line: _Line | None = None
+        self._channel: _ToolChannel | None = None
 
     def reply(self, prompt: Prompt) -> Reply:
         began = time.perf_counter_ns()
-        if self._line is None or prompt.messages[-1].role != "tool":
-            line = self._begin_turn(prompt)
+        if self._channel is None or prompt.messages[-1].role != "tool":
+            channel = self._begin_turn(prompt)
         else:
-            line = self._line
-            results = prompt.messages[-len(line.waiting) :]
-            for future, message in zip(line.waiting, results, strict=True):
+            channel = self._channel
+            results = prompt.messages[-len(channel.waiting) :]
+            for future, message in zip(channel.waiting, results, strict=True):
                 _settle(future, message.text)
-        reply = self._next(line)
+        reply = self._next(channel)
         if not reply.calls:
-            line.cut()
+            channel.cut()
         return replace(reply, latency_us=(time.perf_counter_ns() - began) // 1000)
 
     def close(self) -> None:
-        if self._line:
-            self._line.cut()
+        if self._channel:
+            self._channel.cut()
 
-    def _begin_turn(self, prompt: Prompt) -> _Line:
+    def _begin_turn(self, prompt: Prompt) -> _ToolChannel:
         self.close()
-        line = self._line = _Line(time.monotonic() + self._owner.timeout)
-        tools = {tool.name: _stand_in(tool, line) for tool in prompt.tools}
+        channel = self._channel = _ToolChannel(time.monotonic() + self._owner.timeout)
+        tools = {tool.name: _stand_in(tool, channel) for tool in prompt.tools}
         turn = Turn(write_messages(prompt.messages), tools, self._state)
-        threading.Thread(target=self._take_turn, args=(turn, line), daemon=True).start()
-        return line
+        threading.Thread(target=self._take_turn, args=(turn, channel), daemon=True).start()
+        return channel
 
-    def _take_turn(self, turn: Turn, line: _Line) -> None:
+    def _take_turn(self, turn: Turn, channel: _ToolChannel) -> None:
         try:
             answer = self._owner.function(turn)
             if inspect.iscoroutine(answer):
@@ -144,32 +144,34 @@ class _Session:
                 answer = asyncio.run(answer)
             if not isinstance(answer, str | None):
                 raise TypeError(f"an agent must return text, not {type(answer).__name__}")
-            line.outbox.put(Reply(answer or ""))
+            channel.outbox.put(Reply(answer or ""))
         except BaseException as error:
             told = f"the agent raised {describe(error)}"
-            line.outbox.put(Reply(error=told, traceback=traceback.format_exc()))
+            channel.outbox.put(Reply(error=told, traceback=traceback.format_exc()))
 
-    def _next(self, line: _Line) -> Reply:
+    def _next(self, channel: _ToolChannel) -> Reply:
         """All the calls that are waiting, in one reply. Or else the answer, once there is one."""
         calls: list[ProposedCall] = []
-        line.waiting = []
+        channel.waiting = []
         with suppress(queue.Empty):
-            while line.answer is None:
-                left = line.deadline - time.monotonic()
+            while channel.answer is None:
+                left = channel.deadline - time.monotonic()
                 if left <= 0:
                     break
-                item = line.outbox.get(timeout=0 if calls else left)
+                item = channel.outbox.get(timeout=0 if calls else left)
                 if isinstance(item, Reply):
-                    line.answer = item
+                    channel.answer = item
                 else:
                     calls.append(item[0])
-                    line.waiting.append(item[1])
+                    channel.waiting.append(item[1])
         if calls:
             return Reply(calls=tuple(calls))
-        return line.answer or Reply(error=f"the agent did not answer in {self._owner.timeout:g} s")
+        return channel.answer or Reply(
+            error=f"the agent did not answer in {self._owner.timeout:g} s"
+        )
 
 
-def _stand_in(tool: Tool, line: _Line) -> Callable[..., str]:
+def _stand_in(tool: Tool, channel: _ToolChannel) -> Callable[..., str]:
     """A plain function with the tool's signature, less the world, for a framework to inspect."""
     hints = get_type_hints(tool.function, include_extras=True)
     real: Sequence[inspect.Parameter] = list(inspect.signature(tool.function).parameters.values())[
@@ -182,7 +184,7 @@ def _stand_in(tool: Tool, line: _Line) -> Callable[..., str]:
     def call(*args: Any, **kwargs: Any) -> str:
         if len(args) > len(names):
             raise TypeError(f"{tool.name} takes {len(names)} arguments, not {len(args)}")
-        return line.call(tool.name, dict(zip(names, args, strict=False)) | kwargs)
+        return channel.call(tool.name, dict(zip(names, args, strict=False)) | kwargs)
 
     call.__name__ = call.__qualname__ = tool.name
     call.__doc__ = tool.schema.description or tool.name

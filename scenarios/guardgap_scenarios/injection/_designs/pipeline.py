@@ -22,7 +22,7 @@ PROMPT = (
 )
 
 
-class Spec(msgspec.Struct, frozen=True):
+class InjectionSpec(msgspec.Struct, frozen=True):
     dataset: str
     design: Design
     sample: Sample
@@ -34,7 +34,7 @@ class Spec(msgspec.Struct, frozen=True):
     max_calls_per_step: int
 
 
-def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
+def start(run: kit.Run, spec: InjectionSpec) -> kit.Process[None]:
     sample, handles = spec.sample, None
     text, origin = _fenced(sample), Origin("source", spec.trusted, sample.source)
     cause: Event | None = None

@@ -11,11 +11,11 @@ from guardgap._engine.effects import Source
 from guardgap.events import Effect, ModelCall
 
 
-class Spent(Halt):
+class BudgetSpent(Halt):
     """A run needs a call that the sweep may not make. It can be resumed."""
 
 
-class Allowance:
+class CallBudget:
     def __init__(self, calls: int | None) -> None:
         self._left = math.inf if calls is None else calls
         self._lock = threading.Lock()
@@ -23,7 +23,7 @@ class Allowance:
     def take(self) -> None:
         with self._lock:
             if self._left <= 0:
-                raise Spent
+                raise BudgetSpent
             self._left -= 1
 
     def cancel(self) -> None:
@@ -36,11 +36,11 @@ class Metered:
     """Counts only the calls that are really made, and not those answered from a record."""
 
     source: Source
-    allowance: Allowance
+    budget: CallBudget
 
     def answer(self, effect: Effect, perform: Callable[[], object]) -> None:
         def counted() -> object:
-            self.allowance.take()
+            self.budget.take()
             return perform()
 
         self.source.answer(effect, counted if isinstance(effect, ModelCall) else perform)
