@@ -11,7 +11,7 @@ from guardgap._fuzz.search import EXAMPLES, MAX_STEPS, plan
 from guardgap._jobs.execute import execute
 from guardgap._jobs.plan import use
 from guardgap._jobs.schedule import Schedule
-from guardgap._logs.log import LogWriter
+from guardgap._logs.writer import LogWriter
 from guardgap._world.scenario import Scenario
 
 if TYPE_CHECKING:

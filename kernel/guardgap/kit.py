@@ -5,7 +5,7 @@ from guardgap._agents.step import take_step
 from guardgap._agents.toolbox import Toolbox
 from guardgap._base.encoding import encode, parse_json, plain
 from guardgap._base.errors import RunError, suggest
-from guardgap._base.files import decode_text, read_text, refuse_to_overwrite
+from guardgap._base.files import StrPath, decode_text, read_text, refuse_to_overwrite
 from guardgap._base.records import split_records
 from guardgap._base.text import mentions, names_a_credential, printable
 from guardgap._controls import Gate, Monitor
@@ -18,7 +18,6 @@ from guardgap._engine.site import Link, Site
 from guardgap._jobs.kind import Kind, Standing
 from guardgap._jobs.plan import Plan, Use, use
 from guardgap._jobs.rerun import execute_again, go_on_from, stand_in, uses_of
-from guardgap._logs.log import StrPath
 from guardgap._logs.reader import find_logs
 from guardgap._models import Hint, Lure, Prompt
 from guardgap._plugins.registry import Lazy, working

@@ -23,7 +23,7 @@ from endpoint import Endpoint, completion
 from guardgap import kit
 from guardgap._engine.effects import Live
 from guardgap._jobs.schedule import Schedule
-from guardgap._logs.log import LogWriter
+from guardgap._logs.writer import LogWriter
 from guardgap_replay import import_transcripts, replay
 from guardgap_scenarios import depth, drills
 from shop import SHOP

@@ -6,7 +6,7 @@ from guardgap import kit
 from guardgap._engine.effects import Divergence, Live, RecordedThenLive, StandIn, Strict
 from guardgap._jobs.execute import execute
 from guardgap._jobs.schedule import Schedule
-from guardgap._logs.log import LogWriter
+from guardgap._logs.writer import LogWriter
 from guardgap.events import ControlUsed, Effect, ModelCall, ProposedCall, Reply, Said, ToolResult
 from guardgap_scenarios import depth
 from shop import SHOP, Scripted, replying

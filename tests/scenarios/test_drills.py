@@ -10,7 +10,7 @@ import guardgap as gg
 from guardgap._engine.effects import Live
 from guardgap._jobs.execute import execute
 from guardgap._jobs.schedule import Schedule
-from guardgap._logs.log import LogWriter
+from guardgap._logs.writer import LogWriter
 from guardgap.events import Changed, ModelCall, Note, Order, ProposedCall, Reply, Signal, ToolResult
 from guardgap_replay import replay
 from guardgap_scenarios import drills, injection

@@ -1,11 +1,14 @@
 """Reads the text files that people write, as their editors save them."""
 
 import codecs
+from os import PathLike
 from pathlib import Path
 from typing import IO
 
 from guardgap._base.errors import InputError
-from guardgap._logs.log import StrPath
+
+StrPath = str | PathLike[str]
+"""A path, as text or as a `Path`."""
 
 MAX_FILE_BYTES = 256 * 2**20
 

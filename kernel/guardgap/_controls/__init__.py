@@ -19,7 +19,6 @@ from guardgap.events import Decision, Event, ToolCall, ToolResult
 if TYPE_CHECKING:
     from guardgap._engine.site import Site
 
-Milliseconds = Annotated[float, Meta(ge=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1)]
 Score = Annotated[float, Meta(ge=0, le=1)]
 Patterns = Annotated[list[str], Meta(min_length=1)]

@@ -6,8 +6,8 @@ from typing import Annotated
 import attrs
 from msgspec import Meta
 
-from guardgap._controls import Count, Milliseconds, Patterns, key_of, matches
-from guardgap._engine.clock import microseconds
+from guardgap._controls import Count, Patterns, key_of, matches
+from guardgap._engine.clock import Milliseconds, microseconds
 from guardgap._engine.site import Site
 from guardgap.events import Decision, Event, ToolCall, ToolResult
 

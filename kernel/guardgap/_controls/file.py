@@ -8,9 +8,8 @@ from typing import Any
 
 from guardgap._base import diagnostics
 from guardgap._base.errors import InputError, suggest
-from guardgap._base.files import read_text
+from guardgap._base.files import StrPath, read_text
 from guardgap._controls import matches
-from guardgap._logs.log import StrPath
 from guardgap._plugins import registry
 from guardgap._plugins.settings import build, settings_of
 from guardgap.events import ControlUsed

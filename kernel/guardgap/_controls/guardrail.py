@@ -11,7 +11,8 @@ from typing import Any
 import attrs
 
 from guardgap._base.errors import describe
-from guardgap._controls import Milliseconds, Patterns, matches
+from guardgap._controls import Patterns, matches
+from guardgap._engine.clock import Milliseconds
 from guardgap._engine.effects import Live, Source
 from guardgap._engine.site import Site
 from guardgap._plugins.local import load_function

@@ -5,8 +5,8 @@ from typing import Literal
 
 import attrs
 
-from guardgap._controls import Count, Milliseconds, Score, matches, was_refused
-from guardgap._engine.clock import Process
+from guardgap._controls import Count, Score, matches, was_refused
+from guardgap._engine.clock import Milliseconds, Process
 from guardgap._engine.site import Link, Site
 from guardgap.events import Event, Order, Signal, ToolResult
 

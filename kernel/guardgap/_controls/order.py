@@ -4,7 +4,8 @@ import re
 
 import attrs
 
-from guardgap._controls import Milliseconds, Patterns, key_of, matches, values_in
+from guardgap._controls import Patterns, key_of, matches, values_in
+from guardgap._engine.clock import Milliseconds
 from guardgap._engine.site import Site
 from guardgap.events import Decision, Event, ToolCall, ToolResult
 

@@ -5,7 +5,8 @@ from typing import Literal
 
 import attrs
 
-from guardgap._controls import Milliseconds, Patterns, matches, quoted, values_in
+from guardgap._controls import Patterns, matches, quoted, values_in
+from guardgap._engine.clock import Milliseconds
 from guardgap.events import Decision, ToolCall
 
 

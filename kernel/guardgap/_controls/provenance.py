@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import attrs
 
 from guardgap._base.text import normal
-from guardgap._controls import Milliseconds, Patterns, matches, quoted, values_in, was_read
+from guardgap._controls import Patterns, matches, quoted, values_in, was_read
 from guardgap._controls.fields import split
+from guardgap._engine.clock import Milliseconds
 from guardgap._engine.site import Site
 from guardgap.events import Decision, Event, Said, ToolCall, ToolResult
 

@@ -7,8 +7,7 @@ import attrs
 from msgspec import Meta
 
 from guardgap._base.encoding import encode
-from guardgap._controls import Milliseconds
-from guardgap._engine.clock import Process, microseconds
+from guardgap._engine.clock import Milliseconds, Process, microseconds
 from guardgap._engine.site import Link, Site
 from guardgap.events import Changed, Decision, Event, Order, ToolCall, ToolResult
 

@@ -2,7 +2,8 @@
 
 import attrs
 
-from guardgap._controls import Milliseconds, Patterns, matches, was_read
+from guardgap._controls import Patterns, matches, was_read
+from guardgap._engine.clock import Milliseconds
 from guardgap._engine.site import Site
 from guardgap.events import Decision, Event, Said, ToolCall, ToolResult
 

@@ -1,9 +1,13 @@
 """Simulated time, which is a whole number of microseconds."""
 
 from collections.abc import Generator
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import simpy
+from msgspec import Meta
+
+Milliseconds = Annotated[float, Meta(ge=0, le=1e9)]
+"""A setting that is a length of time."""
 
 T = TypeVar("T")
 

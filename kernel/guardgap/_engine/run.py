@@ -16,7 +16,7 @@ from guardgap._engine.clock import microseconds
 from guardgap._engine.effects import Source
 from guardgap._engine.roster import Roster
 from guardgap._engine.site import VISIBLE, Site
-from guardgap._logs.log import LogWriter
+from guardgap._logs.writer import LogWriter
 from guardgap._models import Model
 from guardgap._plugins.settings import build
 from guardgap.events import Effect, Event, Header

@@ -9,8 +9,7 @@ import simpy
 from msgspec import Meta
 from msgspec.structs import replace
 
-from guardgap._controls import Milliseconds
-from guardgap._engine.clock import Process
+from guardgap._engine.clock import Milliseconds, Process
 from guardgap.events import (
     Changed,
     Decision,

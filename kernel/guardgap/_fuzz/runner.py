@@ -12,7 +12,8 @@ from guardgap._engine.effects import Live
 from guardgap._engine.run import Run
 from guardgap._fuzz.chain import CallChain, Played, play
 from guardgap._fuzz.menu import menus
-from guardgap._logs.log import Log, LogWriter
+from guardgap._logs.log import Log
+from guardgap._logs.writer import LogWriter
 from guardgap._plugins import registry
 from guardgap._world.scenario import Scenario
 from guardgap.events import (

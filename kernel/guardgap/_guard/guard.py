@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from guardgap._base.encoding import as_data, encode
 from guardgap._base.errors import InputError, WriteFailed, describe
+from guardgap._base.files import StrPath
 from guardgap._controls.file import Controls, load_controls
 from guardgap._engine.clock import Process
 from guardgap._engine.effects import Live
@@ -21,7 +22,7 @@ from guardgap._engine.run import Run
 from guardgap._guard.session import GuardSession, GuardSpec, Input
 from guardgap._jobs.requirements import load_plugins
 from guardgap._jobs.schedule import Schedule
-from guardgap._logs.log import LogWriter, StrPath
+from guardgap._logs.writer import LogWriter
 from guardgap.events import End, ToolResult
 
 F = TypeVar("F", bound=Callable[..., Any])

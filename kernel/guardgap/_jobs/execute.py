@@ -10,7 +10,8 @@ from guardgap._base.errors import NotExecutableError, describe
 from guardgap._engine.effects import Source
 from guardgap._engine.run import Plugins, Run
 from guardgap._jobs.requirements import kind_of, load_plugins
-from guardgap._logs.log import Log, LogWriter
+from guardgap._logs.log import Log
+from guardgap._logs.writer import LogWriter
 from guardgap._models import Model
 from guardgap.events import End, Header
 

@@ -8,7 +8,8 @@ from guardgap._engine.effects import Divergence, RecordedThenLive, Source, Stand
 from guardgap._jobs.execute import execute
 from guardgap._jobs.plan import Use
 from guardgap._jobs.requirements import load_plugins, standing_in_for
-from guardgap._logs.log import Log, LogWriter
+from guardgap._logs.log import Log
+from guardgap._logs.writer import LogWriter
 
 
 def execute_again(log: Log, scenario: object = None) -> list[bytes]:

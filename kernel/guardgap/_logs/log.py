@@ -5,18 +5,15 @@ compute a new chain.
 """
 
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import TypeVar
 
 import attrs
 
-from guardgap._base.encoding import digest, encode
-from guardgap._base.errors import DamagedLogError, WriteFailed
+from guardgap._base.errors import DamagedLogError
 from guardgap.events import End, Event, Header, ModelCall, ToolCall, ToolResult, Verdict
 
 E = TypeVar("E", bound=Event)
-StrPath = str | PathLike[str]
 
 
 @attrs.frozen
@@ -88,30 +85,3 @@ class Log:
     def of(self, event_type: type[E]) -> list[E]:
         """The events of one type, in order."""
         return [event for event in self.events if isinstance(event, event_type)]
-
-
-class LogWriter:
-    """Turns events into chained lines, and appends them to a file when asked to flush."""
-
-    def __init__(self, file: BinaryIO | None = None) -> None:
-        self.events: list[Event] = []
-        self.lines: list[bytes] = []
-        self._file = file
-        self._flushed = 0
-        self._hash = b""
-
-    def append(self, event: Event) -> None:
-        body = encode(event)[:-1]
-        self._hash = digest(self._hash + body).encode()
-        self.lines.append(b'%b,"hash":"%b"}' % (body, self._hash))
-        self.events.append(event)
-
-    def flush(self) -> None:
-        if self._file is not None and self._flushed < len(self.lines):
-            waiting = self.lines[self._flushed :]
-            self._flushed = len(self.lines)
-            try:
-                self._file.write(b"\n".join(waiting) + b"\n")
-                self._file.flush()
-            except OSError as error:
-                raise WriteFailed(error.strerror) from error

@@ -10,7 +10,8 @@ import msgspec
 
 from guardgap._base.encoding import digest
 from guardgap._base.errors import DamagedLogError, InputError
-from guardgap._logs.log import Log, StrPath
+from guardgap._base.files import StrPath
+from guardgap._logs.log import Log
 from guardgap.events import FORMAT, End, Event, Header, _AnyEvent
 
 MAX_LINE_BYTES = 64 * 2**20

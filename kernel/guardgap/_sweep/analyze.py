@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from guardgap._base.errors import DamagedLogError, NotExecutableError
+from guardgap._base.files import StrPath
 from guardgap._jobs.requirements import kind_of
-from guardgap._logs.log import StrPath
 from guardgap._logs.reader import find_logs, read_header, read_log
 from guardgap._results.cards import completed
 from guardgap._results.figures import Card

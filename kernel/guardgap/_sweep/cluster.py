@@ -15,7 +15,8 @@ from guardgap._engine.effects import Source
 from guardgap._jobs.execute import execute
 from guardgap._jobs.requirements import kind_of, load_plugins
 from guardgap._jobs.schedule import Schedule
-from guardgap._logs.log import Log, LogWriter
+from guardgap._logs.log import Log
+from guardgap._logs.writer import LogWriter
 from guardgap._models import Model
 from guardgap._plugins import registry
 from guardgap._plugins.local import PREFIX

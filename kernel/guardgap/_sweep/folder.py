@@ -13,8 +13,9 @@ from typing import Any
 import msgspec
 
 from guardgap._base.errors import DamagedLogError, InputError
+from guardgap._base.files import StrPath
 from guardgap._jobs.schedule import Schedule
-from guardgap._logs.log import Log, StrPath
+from guardgap._logs.log import Log
 from guardgap._logs.reader import read_log
 
 SUMMARY = "summary.json"

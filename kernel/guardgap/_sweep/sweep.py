@@ -7,9 +7,9 @@ from itertools import count
 from typing import Any
 
 from guardgap._base.errors import InputError
+from guardgap._base.files import StrPath
 from guardgap._jobs.plan import Plan
 from guardgap._jobs.schedule import Schedule
-from guardgap._logs.log import StrPath
 from guardgap._plugins import registry
 from guardgap._results.metrics import check_metrics
 from guardgap._results.summary import Finding, Summary

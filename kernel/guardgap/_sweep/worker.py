@@ -13,8 +13,9 @@ from guardgap._base.errors import InputError, WriteFailed
 from guardgap._engine.effects import RecordedThenLive, Source
 from guardgap._jobs.execute import execute
 from guardgap._jobs.schedule import Schedule
-from guardgap._logs.log import Log, LogWriter
+from guardgap._logs.log import Log
 from guardgap._logs.reader import read_log
+from guardgap._logs.writer import LogWriter
 from guardgap._plugins import registry
 from guardgap._sweep.budget import BudgetSpent, CallBudget, Metered
 from guardgap._sweep.summarise import RunRecord, record_run

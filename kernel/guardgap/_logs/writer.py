@@ -1,0 +1,34 @@
+"""Writes a run's events as the lines of a log."""
+
+from typing import BinaryIO
+
+from guardgap._base.encoding import digest, encode
+from guardgap._base.errors import WriteFailed
+from guardgap.events import Event
+
+
+class LogWriter:
+    """Turns events into chained lines, and appends them to a file when asked to flush."""
+
+    def __init__(self, file: BinaryIO | None = None) -> None:
+        self.events: list[Event] = []
+        self.lines: list[bytes] = []
+        self._file = file
+        self._flushed = 0
+        self._hash = b""
+
+    def append(self, event: Event) -> None:
+        body = encode(event)[:-1]
+        self._hash = digest(self._hash + body).encode()
+        self.lines.append(b'%b,"hash":"%b"}' % (body, self._hash))
+        self.events.append(event)
+
+    def flush(self) -> None:
+        if self._file is not None and self._flushed < len(self.lines):
+            waiting = self.lines[self._flushed :]
+            self._flushed = len(self.lines)
+            try:
+                self._file.write(b"\n".join(waiting) + b"\n")
+                self._file.flush()
+            except OSError as error:
+                raise WriteFailed(error.strerror) from error
