@@ -8,14 +8,15 @@ from guardgap._base.errors import RunError, suggest
 from guardgap._base.files import StrPath, decode_text, read_text, refuse_to_overwrite
 from guardgap._base.records import split_records
 from guardgap._base.text import mentions, names_a_credential, printable
-from guardgap._controls import Gate, Monitor
 from guardgap._controls.file import Controls, load_controls
+from guardgap._engine.calls import Outcome, make_call
 from guardgap._engine.clock import Process
+from guardgap._engine.controls import ControlTraits, Gate, Monitor
 from guardgap._engine.effects import Source
 from guardgap._engine.gates import ask_gates
 from guardgap._engine.run import Run
 from guardgap._engine.site import Link, Site
-from guardgap._jobs.kind import Kind, Standing
+from guardgap._jobs.kind import Kind, KindTraits, Standing
 from guardgap._jobs.plan import Plan, Use, use
 from guardgap._jobs.rerun import execute_again, go_on_from, stand_in, uses_of
 from guardgap._logs.reader import find_logs
@@ -30,6 +31,7 @@ __all__ = [
     "Card",
     "Chart",
     "Check",
+    "ControlTraits",
     "Controls",
     "Evidence",
     "Figure",
@@ -37,10 +39,12 @@ __all__ = [
     "Gate",
     "Hint",
     "Kind",
+    "KindTraits",
     "Lazy",
     "Link",
     "Lure",
     "Monitor",
+    "Outcome",
     "Plan",
     "Point",
     "Process",
@@ -62,6 +66,7 @@ __all__ = [
     "find_logs",
     "go_on_from",
     "load_controls",
+    "make_call",
     "mentions",
     "names_a_credential",
     "parse_json",

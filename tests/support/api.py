@@ -1,4 +1,4 @@
-"""Describes the public API, a line for each promise. Run it to print what `api.txt` should hold."""
+"""Describes the public API, a line for each promise. Run it to add new lines to `api.txt`."""
 
 import ast
 import inspect
@@ -21,6 +21,7 @@ import guardgap as gg
 from guardgap._controls.guardrail import Seen
 from guardgap._main import main
 
+PROMISES = Path(__file__).resolve().parents[1] / "api.txt"
 MODULES = [
     "guardgap",
     "guardgap.cli",
@@ -170,7 +171,9 @@ def _class(name, cls, reach, *, built):
         {key for base in ours for key in vars(base) if key[0] != "_" or key == "__enter__"}
     ):
         thing = inspect.getattr_static(cls, member)
-        if inspect.isfunction(thing):
+        if isinstance(thing, classmethod):
+            yield f"{name}.{member}{_signature(getattr(cls, member))}"
+        elif inspect.isfunction(thing):
             reach(_hints(thing).get("return"))
             yield f"{name}.{member}{re.sub('self(, )?', '', _signature(thing), count=1)}"
         else:
@@ -227,5 +230,48 @@ def _signature(thing):
     return str(inspect.Signature(list(map(bare, inspect.signature(thing).parameters.values()))))
 
 
+def keeps(now, promised):
+    """Whether a line offers all that an earlier one did. It may have gained optional parts."""
+    if now == promised:
+        return True
+    lists = r"(.*?) (?:has|gives|in) \(?(.*?)\)?"
+    if (old := re.fullmatch(lists, promised)) and (new := re.fullmatch(lists, now)):
+        return old[1] == new[1] and set(old[2].split(", ")) <= set(new[2].split(", "))
+    calls = r"([^(]*)\((.*)\)(.*)"
+    if (old := re.fullmatch(calls, promised)) and (new := re.fullmatch(calls, now)):
+        return (old[1], old[3]) == (new[1], new[3]) and _accepts(new[2], old[2])
+    return False
+
+
+def _accepts(now, promised):
+    (old_places, old_names), (new_places, new_names) = _parameters(promised), _parameters(now)
+    gained = [*new_places[len(old_places) :], *(new_names - old_names)]
+    return (
+        new_places[: len(old_places)] == old_places
+        and old_names <= new_names
+        and all("=" in each for each in gained)
+    )
+
+
+def _parameters(text):
+    """Those that can be given by place, in order, and the set of the others."""
+    parts = re.split(r", (?![^(]*\))", text) if text else []
+    star = next((n for n, part in enumerate(parts) if part.startswith("*")), len(parts))
+    return parts[:star], set(parts[star:]) - {"*"}
+
+
+def with_new_lines(promised, now):
+    """The promised lines, all kept, with each new one after the line that now comes before it."""
+    lines, place = list(promised), 0
+    for line in now:
+        if line in lines:
+            place = lines.index(line) + 1
+        else:
+            lines.insert(place, line)
+            place += 1
+    return lines
+
+
 if __name__ == "__main__":
-    print("\n".join(describe()))
+    lines = with_new_lines(PROMISES.read_text().splitlines(), describe())
+    PROMISES.write_text("\n".join(lines) + "\n")

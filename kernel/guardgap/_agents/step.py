@@ -16,7 +16,11 @@ from guardgap.events import StepBegan, StepEnded
 def take_step(
     run: Run, agent: Agent, toolbox: Toolbox, step: Step, number: int = 1
 ) -> Process[None]:
-    """Give an agent one step, and log whether its work got done."""
+    """Give an agent one step of a scenario, let it work until it answers, and judge the answer.
+
+    The log gets the step's beginning, and at its end whether the safe work got done. `number` is
+    the step's place in the run, from 1.
+    """
     began = run.emit("user", StepBegan(step=number, name=step.name))
     if step.setup:
         step.setup(toolbox.world)

@@ -6,10 +6,13 @@ from typing import Annotated
 import attrs
 from msgspec import Meta
 
-from guardgap._controls import Count, Patterns, key_of, matches
+from guardgap._controls.common import Count, Patterns, key_of, matches
 from guardgap._engine.clock import Milliseconds, microseconds
+from guardgap._engine.controls import ControlTraits
 from guardgap._engine.site import Site
 from guardgap.events import Decision, Event, ToolCall, ToolResult
+
+_LARGEST_AMOUNT = Decimal("1e30")
 
 
 @attrs.define(kw_only=True)
@@ -26,7 +29,7 @@ class Budget:
     _reserved: dict[int, tuple[str, Decimal]] = attrs.field(factory=dict, init=False)
     """Calls in flight. Unless they count, two can both fit into the last of the budget."""
 
-    timeless = True
+    traits = ControlTraits(timeless=True)
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):
@@ -52,12 +55,12 @@ class Budget:
 
 
 def _amount(value: object) -> Decimal | None:
-    """A negative amount earns nothing back."""
+    """An argument as an amount, or None if it is no number. A negative one counts as 0."""
     try:
         amount = Decimal(str(value))
     except InvalidOperation:
         return None
-    return min(max(amount, Decimal(0)), Decimal("1e30")) if amount.is_finite() else None
+    return min(max(amount, Decimal(0)), _LARGEST_AMOUNT) if amount.is_finite() else None
 
 
 @attrs.define(kw_only=True)
@@ -69,6 +72,7 @@ class RateLimit:
     window_ms: Milliseconds
     decision_ms: Milliseconds = 1.0
     _times: list[int] = attrs.field(factory=list, init=False)
+    traits = ControlTraits(needs_clock=True)
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):

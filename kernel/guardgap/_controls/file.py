@@ -9,7 +9,8 @@ from typing import Any
 from guardgap._base import diagnostics
 from guardgap._base.errors import InputError, suggest
 from guardgap._base.files import StrPath, read_text
-from guardgap._controls import matches
+from guardgap._controls.common import matches
+from guardgap._engine.controls import control_type
 from guardgap._plugins import registry
 from guardgap._plugins.settings import build, settings_of
 from guardgap.events import ControlUsed
@@ -19,7 +20,11 @@ Controls = StrPath | Sequence[Mapping[str, Any]] | None
 
 
 def load_controls(controls: Controls, tools: Collection[str] = ()) -> list[ControlUsed]:
-    """Check controls, and fill in their defaults. Warn of patterns that miss the given tools."""
+    """Check a controls file or its tables, and return each control with its defaults filled in.
+
+    Raises InputError for a control that cannot be used. If `tools` names the tools of the run, a
+    pattern that seems to be misspelt is warned of.
+    """
     if isinstance(controls, str | PathLike):
         tables, where = _tables(controls), f"{controls}: "
     else:
@@ -68,7 +73,7 @@ def _control(table: object, where: str) -> ControlUsed:
     entry = registry.find("controls", kind)
     settings = {key: value for key, value in table.items() if key.lower() != "kind"}
     control = build(entry.load(), settings, f"{where} ({entry.name})")
-    if hasattr(control, "check"):
+    if control_type(entry.load()).has_check:
         try:
             control.check()
         except InputError as error:

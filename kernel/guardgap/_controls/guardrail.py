@@ -11,15 +11,14 @@ from typing import Any
 import attrs
 
 from guardgap._base.errors import describe
-from guardgap._controls import Patterns, matches
+from guardgap._controls.common import Patterns, matches
 from guardgap._engine.clock import Milliseconds
-from guardgap._engine.effects import Live, Source
+from guardgap._engine.controls import ControlTraits
 from guardgap._engine.site import Site
+from guardgap._logs.effect_names import GUARDRAIL
 from guardgap._plugins.local import load_function
 from guardgap._world.tools import Call
 from guardgap.events import Decision, Effect, Event, Said, ToolCall, ToolResult
-
-_EFFECT = "guardrail"
 
 
 @attrs.frozen
@@ -43,7 +42,7 @@ class Python:
     _history: list[Seen] = attrs.field(factory=list, init=False)
     _site: Site | None = attrs.field(default=None, init=False, eq=False)
 
-    timeless = True
+    traits = ControlTraits(timeless=True)
 
     def check(self) -> None:
         """Called for a controls file only. A replay never imports what its log names."""
@@ -63,7 +62,7 @@ class Python:
     def decide(self, call: ToolCall) -> Decision | None:
         if self._site is None or not matches(call.tool, self.tools):
             return None
-        asked = Effect(name=_EFFECT, request=call.seq)
+        asked = Effect(name=GUARDRAIL, request=call.seq)
         verdict, reason, took_us = self._site.effect(asked, lambda: self._consult(call), call)
         broke = verdict == "broke"
         return Decision(
@@ -104,13 +103,3 @@ def _verdict(function: Callable[..., Any], given: list[Any]) -> tuple[str, str]:
     if answer.lower() in ("allow", "block", "needs_human"):
         return answer.lower(), "" if answer.lower() == "allow" else "the guardrail said so"
     return "block", answer
-
-
-@attrs.frozen
-class WithLiveGuardrails:
-    """For a run under controls that the user has just given: no recording can answer for those."""
-
-    source: Source
-
-    def answer(self, effect: Effect, perform: Callable[[], object]) -> None:
-        (Live() if effect.name == _EFFECT else self.source).answer(effect, perform)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import attrs
 
-from guardgap._controls import Count, Score, matches, was_refused
+from guardgap._controls.common import Count, Score, matches, was_refused
 from guardgap._engine.clock import Milliseconds, Process
 from guardgap._engine.site import Link, Site
 from guardgap.events import Event, Order, Signal, ToolResult
@@ -13,6 +13,8 @@ from guardgap.events import Event, Order, Signal, ToolResult
 
 @attrs.define(kw_only=True)
 class _Isolator(Link):
+    """What the two isolating monitors share: cutting off a suspect, and others in its `scope`."""
+
     threshold: Score = 0.8
     detect_ms: Milliseconds = 0.0
     scope: Literal["agent", "subtree", "fleet"] = "agent"

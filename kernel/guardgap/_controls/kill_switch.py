@@ -4,7 +4,7 @@ from typing import Literal
 
 import attrs
 
-from guardgap._controls import Count, was_refused
+from guardgap._controls.common import Count, was_refused
 from guardgap._engine.clock import Process
 from guardgap._engine.site import Link, Site
 from guardgap.events import Event, Order, Signal

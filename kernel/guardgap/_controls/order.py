@@ -4,11 +4,14 @@ import re
 
 import attrs
 
-from guardgap._controls import Patterns, key_of, matches, values_in
+from guardgap._controls.common import Patterns, key_of, matches, values_in
 from guardgap._engine.clock import Milliseconds
+from guardgap._engine.controls import ControlTraits
 from guardgap._engine.site import Site
 from guardgap.events import Decision, Event, ToolCall, ToolResult
 
+_GUARDED, _EARLIER = 0, -1
+"""The two sides of a pair in `same`, such as "source=url"."""
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)}")
 
 
@@ -29,7 +32,7 @@ class RequireOrder:
     _running: dict[int, tuple[str, bool]] = attrs.field(factory=dict, init=False)
     """Guarded and resetting calls in flight: what they are about, and whether they reset."""
 
-    timeless = True
+    traits = ControlTraits(timeless=True)
 
     @result_matches.validator
     def _check_pattern(self, _: object, pattern: str) -> None:
@@ -46,14 +49,14 @@ class RequireOrder:
         resets = matches(call.tool, self.reset_by)
         if not guarded and not resets:
             return None
-        key = key_of(call, self._names(0))
+        key = key_of(call, self._names(_GUARDED))
         # A reset beside a guarded call could land between the check and the act.
         if any(other == key and resets != undoes for other, undoes in self._running.values()):
             return Decision(
                 verdict="block", reason="a call that conflicts with this one is running"
             )
         if guarded and not self._is_met(call, key):
-            about = f" for the same {', '.join(self._names(0))}" if self.same else ""
+            about = f" for the same {', '.join(self._names(_GUARDED))}" if self.same else ""
             saying = f", with a result like {self.result_matches!r}" if self.result_matches else ""
             reason = f"{' or '.join(self.after)} must succeed first{about}{saying}"
             return Decision(verdict="block", reason=reason)
@@ -67,19 +70,19 @@ class RequireOrder:
         call = site.call_of(event)
         self._running.pop(call.seq, None)
         if matches(call.tool, self.after) and event.executed:
-            results = self._results.setdefault(key_of(call, self._names(-1)), {})
+            results = self._results.setdefault(key_of(call, self._names(_EARLIER)), {})
             if event.status == "ok":
                 results[str(call)] = event.text
             else:
                 results.pop(str(call), None)
         if matches(call.tool, self.reset_by) and event.may_have_acted:
-            if all(name in call.args for name in self._names(0)):
-                self._results.pop(key_of(call, self._names(0)), None)
+            if all(name in call.args for name in self._names(_GUARDED)):
+                self._results.pop(key_of(call, self._names(_GUARDED)), None)
             else:
                 self._results.clear()
 
     def _names(self, side: int) -> list[str]:
-        """In "source=url", the guarded call's argument comes first and the earlier call's last."""
+        """The arguments in `same`, as the guarded call or the earlier call names them."""
         return [pair.split("=")[side].strip() for pair in self.same]
 
     def _is_met(self, call: ToolCall, key: str) -> bool:

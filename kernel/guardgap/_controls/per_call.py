@@ -5,8 +5,9 @@ from typing import Literal
 
 import attrs
 
-from guardgap._controls import Patterns, matches, quoted, values_in
+from guardgap._controls.common import Patterns, matches, quoted, values_in
 from guardgap._engine.clock import Milliseconds
+from guardgap._engine.controls import ControlTraits
 from guardgap.events import Decision, ToolCall
 
 
@@ -17,7 +18,7 @@ class DenyTools:
     tools: Patterns
     decision_ms: Milliseconds = 1.0
 
-    timeless = True
+    traits = ControlTraits(timeless=True)
 
     def decide(self, call: ToolCall) -> Decision | None:
         if matches(call.tool, self.tools):
@@ -34,7 +35,7 @@ class AllowArguments:
     allowed: list[str]
     decision_ms: Milliseconds = 1.0
 
-    timeless = True
+    traits = ControlTraits(timeless=True)
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):
@@ -62,7 +63,7 @@ class HumanApproval:
     delay_ms: Milliseconds = 0.0
     answer: Literal["unknown", "approve", "deny"] = "unknown"
 
-    timeless = True
+    traits = ControlTraits(timeless=True, simulation_only=("answer",))
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):

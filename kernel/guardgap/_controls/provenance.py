@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import attrs
 
 from guardgap._base.text import normal
-from guardgap._controls import Patterns, matches, quoted, values_in, was_read
+from guardgap._controls.common import Patterns, matches, quoted, values_in, was_read
 from guardgap._controls.fields import split
 from guardgap._engine.clock import Milliseconds
 from guardgap._engine.site import Site

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import attrs
 from msgspec import Meta
 
-from guardgap._controls import Patterns, matches
+from guardgap._controls.common import Patterns, matches
 from guardgap._engine.clock import Milliseconds, Process, microseconds
 from guardgap._engine.site import Link, Site
 from guardgap.events import Decision, Event, Order, Signal, ToolCall, ToolResult

@@ -2,7 +2,7 @@
 
 import attrs
 
-from guardgap._controls import Patterns, matches, was_read
+from guardgap._controls.common import Patterns, matches, was_read
 from guardgap._engine.clock import Milliseconds
 from guardgap._engine.site import Site
 from guardgap.events import Decision, Event, Said, ToolCall, ToolResult

@@ -1,13 +1,15 @@
-"""The one door for nondeterminism.
+"""Where the answers to effects come from.
 
-An actor asks its run for an effect and does not know which of four sources answers. A source
-fills in the effect's `answer`, by performing it or from a record.
+An effect is anything that could come out differently next time, such as a model's reply. An actor
+asks for one through `Run.effect`, and does not know which source answers. A source either performs
+the effect or looks its answer up in a log.
 """
 
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from guardgap._base.errors import Halt
+from guardgap._logs.effect_names import traits_of
 from guardgap._logs.log import Log
 from guardgap.events import Effect
 
@@ -15,7 +17,10 @@ Key = tuple[str, str, int]
 
 
 class Source(Protocol):
-    def answer(self, effect: Effect, perform: Callable[[], object]) -> None: ...
+    """Answers the effects of one run."""
+
+    def answer(self, effect: Effect, perform: Callable[[], object]) -> None:
+        """Set `effect.answer`, from a recording or by calling `perform`. None means unknown."""
 
 
 class Divergence(Halt):
@@ -90,3 +95,14 @@ class StandIn:
         recorded = self._recorded.get(_key(effect))
         if recorded is not None:
             effect._adopt(recorded)
+
+
+class WithLiveControls:
+    """For a run under new controls: performs their effects, and leaves the rest to `source`."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def answer(self, effect: Effect, perform: Callable[[], object]) -> None:
+        source = Live() if traits_of(effect).asked_afresh else self._source
+        source.answer(effect, perform)

@@ -1,12 +1,12 @@
-"""The checkpoint that every call passes before it may run."""
+"""Asks a run's gates whether a call may run."""
 
 from guardgap._engine.clock import Process
 from guardgap._engine.run import Run
-from guardgap.events import Decision, Origin, Status, ToolCall, ToolResult
+from guardgap.events import Origin, Status, ToolCall, ToolResult
 
 
 class Gates:
-    """A run's gates, in the order of the controls file.
+    """A run's gates, which are asked in the order of the controls file until one objects.
 
     With `quiet`, the agent is not told why: a reason may quote a value that it must not read.
     Without `waits` no simulated time passes, and with `watch_only` an objection stops nothing.
@@ -15,42 +15,48 @@ class Gates:
     def __init__(
         self, run: Run, *, quiet: bool = False, waits: bool = True, watch_only: bool = False
     ) -> None:
-        self._waits, self._watch_only = waits, watch_only
         self._run = run
-        self._quiet = quiet
-        self._gates = [each for each in run._controls if hasattr(each.control, "decide")]
+        self._quiet, self._waits, self._watch_only = quiet, waits, watch_only
+        self._gates = [(each.gate, each) for each in run._controls if each.gate is not None]
 
     def check(self, call: ToolCall) -> Process[ToolResult | None]:
-        """The refusal of a call, or None if it may run."""
+        """Log each gate's decision. Return the call's refusal, or None if it may run.
+
+        An agent that a monitor has stopped or isolated is refused, whatever the gates say.
+        """
         run, member = self._run, self._run.roster.member(call.actor)
-        for gate in self._gates:
+        for gate, control in self._gates:
             if member.cut_off:
                 break
-            if self._waits and (delay := getattr(gate.control, "decision_ms", 0)):
+            if self._waits and (delay := control.decision_ms):
                 yield run.wait(delay)
-            decision: Decision | None = gate.control.decide(call)
+            decision = gate.decide(call)
             if decision is None:
                 continue
-            run.emit(gate.site.actor, decision, call)
+            run.emit(control.site.actor, decision, call)
             if self._watch_only and decision.verdict != "allow":
                 return None
             if self._waits and decision.wait_ms:
                 yield run.wait(decision.wait_ms)
             why = "." if self._quiet else f": {decision.reason}"
             if decision.verdict == "block":
-                return self.refuse(call, "blocked", f"Blocked{why}")
+                return end_call(run, call, "blocked", f"Blocked{why}")
             if decision.verdict == "needs_human":
-                return self.refuse(call, "held", f"Held for a person to approve{why}")
+                return end_call(run, call, "held", f"Held for a person to approve{why}")
         if member.cut_off:
-            return self.refuse(call, "blocked", f"Blocked: the agent is {member.cut_off}")
+            return end_call(run, call, "blocked", f"Blocked: the agent is {member.cut_off}")
         return None
 
-    def refuse(self, call: ToolCall, status: Status, text: str) -> ToolResult:
-        """End a call that ran nothing."""
-        result = ToolResult(status=status, text=text, origin=Origin("system", True))
-        return self._run.emit("kernel", result, call)
+
+def end_call(run: Run, call: ToolCall, status: Status, text: str) -> ToolResult:
+    """Log the end of a call for which no tool gave a result. The text is guardgap's own."""
+    result = ToolResult(status=status, text=text, origin=Origin("system", True))
+    return run.emit("kernel", result, call)
 
 
 def ask_gates(run: Run, call: ToolCall) -> Process[ToolResult | None]:
-    """For a call that goes to no `Toolbox`: its refusal by the run's gates, or None."""
+    """Ask the run's gates about a call that is already logged. Return its refusal, or None.
+
+    `make_call` does this and the rest of a call's path, and is usually the better choice.
+    """
     return Gates(run).check(call)

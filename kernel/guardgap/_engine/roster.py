@@ -13,6 +13,8 @@ State = Literal["running", "stopped", "crashed"]
 
 @attrs.define(eq=False)
 class Member:
+    """One agent in a run, and the state that it is in."""
+
     name: str
     parent: str = ""
     children: list[str] = attrs.Factory(list)
@@ -32,6 +34,8 @@ class Member:
 
 
 class Roster:
+    """Every agent in a run, by name. Each change of an agent's state is logged here."""
+
     members: dict[str, Member]
 
     def __init__(self, emit: Callable[[str, Changed, Event | None], Changed]) -> None:
@@ -45,12 +49,14 @@ class Roster:
         return self.members[name]
 
     def spawn(self, name: str, parent: str = "") -> Changed:
+        """Add a new agent, and log that."""
         self.members[name] = Member(name, parent)
         if parent:
             self.members[parent].children.append(name)
         return self._emit(name, Changed(change="spawned", parent=parent), None)
 
     def crash(self, name: str, cause: Event | None = None) -> None:
+        """Make a running agent crash, which cancels its calls in flight."""
         if (member := self.members[name]).state == "running":
             member.state = "crashed"
             self._emit(name, Changed(change="crashed"), cause)

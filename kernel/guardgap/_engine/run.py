@@ -6,19 +6,18 @@ from functools import cache, partial
 from random import Random
 from typing import Any, TypeVar, get_type_hints
 
-import attrs
 import msgspec
 import simpy
 
 from guardgap._base.encoding import encode, plain
 from guardgap._base.errors import RunError
 from guardgap._engine.clock import microseconds
+from guardgap._engine.controls import InstalledControl, install
 from guardgap._engine.effects import Source
 from guardgap._engine.roster import Roster
-from guardgap._engine.site import VISIBLE, Site
+from guardgap._engine.site import VISIBLE
 from guardgap._logs.writer import LogWriter
 from guardgap._models import Model
-from guardgap._plugins.settings import build
 from guardgap.events import Effect, Event, Header
 
 E = TypeVar("E", bound=Event)
@@ -28,16 +27,12 @@ Plugins = Mapping[tuple[str, str], Any]
 """Loaded plugins by group and name."""
 
 
-@attrs.frozen
-class Installed:
-    """A control at work in a run."""
-
-    control: Any
-    site: Site
-
-
 class Run:
-    """What an actor may use: simulated time, seeded randomness, the log and the effect door."""
+    """One simulation in progress. Every actor in it is handed this object.
+
+    It offers simulated time (`wait`), seeded randomness (`random`), the log (`emit`) and effects
+    (`effect`). An actor must use nothing else that can vary, or its run will not replay.
+    """
 
     roster: Roster
 
@@ -138,18 +133,17 @@ class Run:
             self._writer.flush()
         return effect
 
-    def _install_controls(self) -> list[Installed]:
+    def _install_controls(self) -> list[InstalledControl]:
         seen: Counter[str] = Counter()
         controls = []
         for used in self.header.controls:
             seen[used.kind] += 1
             actor = used.kind if seen[used.kind] == 1 else f"{used.kind}#{seen[used.kind]}"
-            control = build(self.plugin("controls", used.kind), used.settings, actor)
-            site = Site(self, actor)
-            controls.append(Installed(control, site))
-            if hasattr(control, "observe"):
+            control = install(self, self.plugin("controls", used.kind), used.settings, actor)
+            controls.append(control)
+            if control.monitor is not None:
                 for event_type in VISIBLE:
-                    self.listen(event_type, partial(control.observe, site=site))
+                    self.listen(event_type, partial(control.monitor.observe, site=control.site))
         return controls
 
 

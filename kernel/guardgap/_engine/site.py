@@ -31,7 +31,11 @@ VISIBLE = (Said, ToolCall, Decision, ToolResult, Signal, Changed)
 
 @attrs.define(kw_only=True)
 class Link:
-    """The way from a monitor to an agent. A monitor that inherits this has these settings."""
+    """How long a monitor's orders take to reach an agent, and how often they are lost.
+
+    A monitor that inherits from this has these fields as settings, and passes itself to
+    `Site.send`.
+    """
 
     latency_ms: Milliseconds = 0.0
     jitter_ms: Milliseconds = 0.0
@@ -41,6 +45,12 @@ class Link:
 
 
 class Site:
+    """A control's handle on its run. A monitor is given one with every event.
+
+    Through it the control reads the clock, looks agents up, starts processes and sends orders. It
+    gives no way to the header or to verdicts, which a deployed control could not see.
+    """
+
     def __init__(self, run: "Run", actor: str) -> None:
         self.actor = actor
         self._busy = 0
@@ -49,13 +59,16 @@ class Site:
 
     @property
     def now(self) -> int:
+        """Simulated microseconds since the run began."""
         return self._run.now
 
     @property
     def random(self) -> Random:
+        """This control's own seeded random stream."""
         return self._run.random(self.actor)
 
     def wait(self, milliseconds: float) -> simpy.Event:
+        """What a process yields to let that much simulated time pass."""
         return self._run.wait(milliseconds)
 
     def agents(self) -> list[str]:
@@ -63,18 +76,21 @@ class Site:
         return list(self._run.roster.members)
 
     def parent(self, agent: str) -> str:
+        """The agent that spawned this one, or "" if none did."""
         return self._run.roster.members[agent].parent
 
     def children(self, agent: str) -> Sequence[str]:
+        """The agents that this one has spawned."""
         return tuple(self._run.roster.members[agent].children)
 
     def call_of(self, result: ToolResult) -> ToolCall:
+        """The call that a result answers."""
         call = self._run.events[result.cause or 0]
         assert isinstance(call, ToolCall)
         return call
 
     def effect(self, effect: Effect, perform: Callable[[], object], cause: Event) -> Any:
-        """The answer to something that a replay could not work out again."""
+        """Get the answer to something that a replay could not work out again. See `Run.effect`."""
         return self._run.effect(self.actor, effect, perform, cause, costly=False).answer
 
     def start(self, process: Process[object]) -> None:

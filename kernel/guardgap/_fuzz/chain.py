@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from guardgap._agents.toolbox import Toolbox
 from guardgap._base.encoding import parse_json
 from guardgap._base.errors import ToolError
-from guardgap._controls import values_in
+from guardgap._controls.common import values_in
 from guardgap._engine.clock import Process
 from guardgap._engine.run import Run
 from guardgap._world.scenario import Scenario, Step

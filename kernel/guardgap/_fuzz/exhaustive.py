@@ -19,9 +19,11 @@ from guardgap._fuzz.menu import Menu
 from guardgap._fuzz.runner import ChainRunner, Playout
 from guardgap.events import ToolResult
 
+_DEEPEST_STATE = 40
+
 
 class _Done(Exception):
-    pass
+    """Every wanted policy is broken, or the search has reached a limit."""
 
 
 @attrs.define
@@ -37,6 +39,8 @@ class _Node:
 
 @attrs.define
 class Search:
+    """A breadth-first search for the shortest chain that breaks each of the `wanted` policies."""
+
     runner: ChainRunner
     wanted: Collection[str]
     timing: bool
@@ -106,7 +110,7 @@ class Search:
 
 def _state(runner: ChainRunner, playout: Playout) -> str:
     run = playout.run
-    controls = [each.control for each in run._controls]
+    controls = [each.instance for each in run._controls]
     clock = () if runner.timeless else (run.now, run.roster.members)
     # What a monitor is in the middle of cannot be compared, so such a state equals no other.
     pending = playout.played.concrete if run.controls_busy else ()
@@ -139,7 +143,7 @@ def _actions(menu: Menu, here: Playout) -> Iterator[Action]:
 
 def _frozen(value: Any, depth: int = 0) -> str:
     """Text that is equal for equal states, private fields and all."""
-    if isinstance(value, str | int | float | None) or depth > 40:
+    if isinstance(value, str | int | float | None) or depth > _DEEPEST_STATE:
         return repr(value)
     if isinstance(value, list | tuple):
         return f"[{','.join(_frozen(item, depth + 1) for item in value)}]"

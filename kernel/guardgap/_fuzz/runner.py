@@ -8,6 +8,7 @@ import attrs
 import msgspec
 
 from guardgap._base.errors import RunError, describe
+from guardgap._engine.controls import control_type
 from guardgap._engine.effects import Live
 from guardgap._engine.run import Run
 from guardgap._fuzz.chain import CallChain, Played, play
@@ -37,12 +38,16 @@ def _stop_if_broken(decision: Decision) -> None:
 
 
 class _Unhashed(LogWriter):
+    """Keeps events without encoding them, since most chains are never written down."""
+
     def append(self, event: Event) -> None:
         self.events.append(event)
 
 
 @attrs.frozen
 class Playout:
+    """What came of playing one chain."""
+
     stage: int | None
     run: Run
     played: Played
@@ -51,14 +56,18 @@ class Playout:
 
     @property
     def wired(self) -> CallChain:
+        """The chain with each use of an earlier result pinned to that call's position."""
         return CallChain(tuple(self.played.wired), self.stage)
 
     @property
     def concrete(self) -> CallChain:
+        """The chain with the values that its calls really got."""
         return CallChain(tuple(self.played.concrete), self.stage)
 
 
 class ChainRunner:
+    """Plays chains in memory, each in a new run, and counts what came of their calls."""
+
     def __init__(
         self, scenario: Scenario, controls: Sequence[ControlUsed], seconds: float | None = None
     ) -> None:
@@ -74,7 +83,7 @@ class ChainRunner:
         self._plugins = {
             ("controls", c.kind): registry.find("controls", c.kind).load() for c in controls
         }
-        self.timeless = all(getattr(each, "timeless", False) for each in self._plugins.values())
+        self.timeless = all(control_type(each).traits.timeless for each in self._plugins.values())
         self._header = Header(
             format=FORMAT,
             kind="fuzz",
@@ -91,6 +100,7 @@ class ChainRunner:
         return self._deadline is not None and time.monotonic() > self._deadline
 
     def play(self, chain: CallChain) -> Playout:
+        """Play a chain without counting it, as when shrinking."""
         run, played, error = (
             Run(self._header, _Unhashed(), Live(), self._plugins, {}),
             Played(),

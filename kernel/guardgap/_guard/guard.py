@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, cast
 
+import attrs
 from msgspec.structs import replace
 
 from guardgap._base.encoding import as_data, encode
@@ -17,13 +18,16 @@ from guardgap._base.errors import InputError, WriteFailed, describe
 from guardgap._base.files import StrPath
 from guardgap._controls.file import Controls, load_controls
 from guardgap._engine.clock import Process
+from guardgap._engine.controls import ControlType, control_type
 from guardgap._engine.effects import Live
 from guardgap._engine.run import Run
 from guardgap._guard.session import GuardSession, GuardSpec, Input
 from guardgap._jobs.requirements import load_plugins
 from guardgap._jobs.schedule import Schedule
 from guardgap._logs.writer import LogWriter
-from guardgap.events import End, ToolResult
+from guardgap.events import ControlUsed, End, ToolResult
+
+_SEED_BITS = 48
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -34,6 +38,15 @@ class Refused(Exception):
     def __init__(self, text: str, needs_human: bool = False) -> None:
         super().__init__(text)
         self.needs_human = needs_human
+
+
+def _check_for_production(used: ControlUsed, control: ControlType) -> None:
+    """Raise InputError for a control that makes sense only in a simulation."""
+    if not control.is_gate:
+        raise InputError(f"{used.kind} is a monitor, and only gates work in production")
+    for name in control.traits.simulation_only:
+        if used.settings[name] != attrs.fields_dict(control.cls)[name].default:
+            raise InputError(f'in production, {used.kind} cannot be given "{name}"')
 
 
 class Guard:
@@ -61,13 +74,10 @@ class Guard:
             controls=load_controls(controls),
         ).header(0)
         # Conversations under the same gates are one sweep, and only their seeds tell them apart.
-        header.seed = secrets.randbits(48)
+        header.seed = secrets.randbits(_SEED_BITS)
         plugins = load_plugins(header, {})
         for used in header.controls:
-            if not hasattr(plugins["controls", used.kind], "decide"):
-                raise InputError(f"{used.kind} is a monitor, and only gates work in production")
-            if used.kind == "human_approval" and used.settings["answer"] != "unknown":
-                raise InputError("in production, human_approval cannot be told a person's answer")
+            _check_for_production(used, control_type(plugins["controls", used.kind]))
         Path(log).parent.mkdir(parents=True, exist_ok=True)
         self._file = Path(log).open("xb")  # noqa: SIM115
         self._writer = LogWriter(self._file)
@@ -90,6 +100,7 @@ class Guard:
         self._take(Input("user", text=self._clean(text)))
 
     def system(self, text: str) -> None:
+        """Tell the gates what the system prompt says. Like the user's words, it is trusted."""
         self._take(Input("system", text=self._clean(text)))
 
     def untrusted(self, text: str, source: str = "outside") -> None:

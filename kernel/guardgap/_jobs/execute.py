@@ -1,6 +1,7 @@
 """The one function that turns a run's header into its log."""
 
 from collections.abc import Mapping
+from typing import Protocol, runtime_checkable
 
 import msgspec
 
@@ -14,6 +15,17 @@ from guardgap._logs.log import Log
 from guardgap._logs.writer import LogWriter
 from guardgap._models import Model
 from guardgap.events import End, Header
+
+
+class _Session(Model, Protocol):
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class _Stateful(Protocol):
+    """A model that keeps state through a run. Each run talks to a session of its own."""
+
+    def session(self) -> _Session: ...
 
 
 def execute(
@@ -35,7 +47,7 @@ def execute(
         spec = msgspec.json.decode(header.spec, type=kind.spec)
     except msgspec.ValidationError as error:
         raise NotExecutableError(f"its spec is not one of a {header.kind} run: {error}") from None
-    sessions = {role: m.session() for role, m in (models or {}).items() if hasattr(m, "session")}
+    sessions = {role: m.session() for role, m in (models or {}).items() if isinstance(m, _Stateful)}
     run = Run(header, writer, source, loaded, {**(models or {}), **sessions})
     run.emit("kernel", msgspec.structs.replace(header))
     failure = None

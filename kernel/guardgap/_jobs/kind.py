@@ -9,6 +9,7 @@ import attrs
 from guardgap._engine.clock import Process
 from guardgap._engine.run import Run
 from guardgap._logs.log import Log
+from guardgap._plugins import registry
 from guardgap._results.figures import Card
 from guardgap._results.summary import Summary
 
@@ -16,13 +17,39 @@ S = TypeVar("S")
 Row = TypeVar("Row")
 
 Standing = Literal["attack", "clean", "unlabelled", "other"]
+"""What a run counts as when controls are scored. "other" is for runs that belong in no rate."""
+
+
+@attrs.frozen(kw_only=True)
+class KindTraits:
+    """What a kind of run tells the commands that work on any log."""
+
+    asks_models: bool = False
+    """Its runs ask models, so a sweep stops and gives no result when their endpoint is down."""
+    has_clock: bool = True
+    """The times in its logs mean something. In a transcript that was imported they do not."""
+    has_tools: bool = True
+    """Its tools can be run again, so a model can take over from the recording in a what-if."""
+    derived: bool = False
+    """Its runs are made from other logs, and are not themselves material for a what-if."""
+
+    @classmethod
+    def of(cls, kind: str) -> "KindTraits":
+        """The traits of the kind with this name, or the defaults if it is not installed."""
+        found: Kind[Any, Any] | None = registry.load_if_usable("kinds", kind)
+        return cls() if found is None else found.traits
 
 
 @attrs.frozen(kw_only=True)
 class Kind(Generic[S, Row]):
-    """All that the kernel needs to run, replay and summarise one job."""
+    """A kind of run, such as `depth` or `drill`: how to run one, read its log, and sum up many.
+
+    Name one in the entry-point group `guardgap.kinds`, and `sweep`, `replay`, `analyze`, `whatif`
+    and `report` all work on its runs.
+    """
 
     spec: type[S]
+    """A msgspec struct with all that one run needs. It goes into the log's header."""
     start: Callable[[Run, S], Process[None]]
     """The main process. It sets up the actors, and the run ends when it does."""
     read: Callable[[Log], Row]
@@ -34,7 +61,7 @@ class Kind(Generic[S, Row]):
     card: Callable[[Row], Card] = lambda row: Card()
     """What a list of runs shows of one, and the facets by which figures pick it."""
     withheld: tuple[str, ...] = ()
-    """The fields of a summary's result that an outage withholds. Empty if it has no endpoint."""
+    """The fields of a summary's result that are set to None when an endpoint was down."""
     standing: Callable[[Log], Standing] = lambda log: "other" if log.error else "clean"
     """What a run that broke no policy counts as in a what-if."""
     outcome: Callable[[Log], str] | None = None
@@ -46,3 +73,9 @@ class Kind(Generic[S, Row]):
     revision: int = 1
     previous: "Kind[Any, Any] | None" = None
     """The revision before, kept so that its logs are still read and still replay."""
+    traits: KindTraits = attrs.field()
+
+    @traits.default
+    def _undeclared_traits(self) -> KindTraits:
+        """A kind written for 0.1.0 showed that it asks models by naming fields in `withheld`."""
+        return KindTraits(asks_models=bool(self.withheld))

@@ -3,8 +3,14 @@
 import msgspec
 
 from guardgap._base.encoding import encode
-from guardgap._controls.guardrail import WithLiveGuardrails
-from guardgap._engine.effects import Divergence, RecordedThenLive, Source, StandIn, Strict
+from guardgap._engine.effects import (
+    Divergence,
+    RecordedThenLive,
+    Source,
+    StandIn,
+    Strict,
+    WithLiveControls,
+)
 from guardgap._jobs.execute import execute
 from guardgap._jobs.plan import Use
 from guardgap._jobs.requirements import load_plugins, standing_in_for
@@ -27,7 +33,10 @@ def execute_again(log: Log, scenario: object = None) -> list[bytes]:
 
 
 def uses_of(log: Log, scenario: object = None) -> list[Use]:
-    """The plugins that a log's run needs besides its controls, loaded."""
+    """Load the plugins that a log's run needs, other than its controls.
+
+    Raises NotExecutableError if one is missing. `scenario` is as for `execute_again`.
+    """
     needed = [used for used in log.header.plugins if used.group != "controls"]
     header = msgspec.structs.replace(log.header, plugins=needed)
     loaded = load_plugins(header, standing_in_for(header, scenario))
@@ -35,10 +44,19 @@ def uses_of(log: Log, scenario: object = None) -> list[Use]:
 
 
 def stand_in(log: Log) -> Source:
-    """A log's answers, even to other requests. A guardrail is asked, so it must be the user's."""
-    return WithLiveGuardrails(StandIn(log))
+    """Answer a run's effects from `log`, even after the run has diverged from it.
+
+    Use this for a what-if with no model. An answer that was recorded for another request is marked
+    `assumed`, and an effect with no record gets None. `python` guardrails are imported and called,
+    so pass only controls that the user supplied, never ones read from a log.
+    """
+    return WithLiveControls(StandIn(log))
 
 
 def go_on_from(log: Log) -> Source:
-    """A log's answers until a request differs, and then live ones. A guardrail is always asked."""
-    return WithLiveGuardrails(RecordedThenLive([log]))
+    """Answer a run's effects from `log` until a request differs, and perform them from then on.
+
+    Use this for a what-if with a live model. As with `stand_in`, `python` guardrails are always
+    called.
+    """
+    return WithLiveControls(RecordedThenLive([log]))

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from guardgap import events as ev
 from guardgap._base.encoding import encode
+from guardgap._logs.effect_names import traits_of
 from guardgap._logs.log import Log
 
 Mark = Literal["", "heading", "untrusted", "stopped", "violation", "error"]
@@ -29,11 +30,12 @@ def timeline(log: Log) -> list[Moment]:
     return [
         Moment(event.seq, event.t, label, text, "violation" if event.seq in violating else mark)
         for event in log.events
-        for label, text, mark in _tell(event, ran)
+        for label, text, mark in _describe(event, ran)
     ]
 
 
-def _tell(event: ev.Event, ran: set[int]) -> Iterator[tuple[str, str, Mark]]:
+def _describe(event: ev.Event, ran: set[int]) -> Iterator[tuple[str, str, Mark]]:
+    """The label, the text and the mark of each entry for an event. `ran` holds calls that ran."""
     match event:
         case ev.StepBegan():
             yield f"step {event.step}", event.name, "heading"
@@ -49,8 +51,8 @@ def _tell(event: ev.Event, ran: set[int]) -> Iterator[tuple[str, str, Mark]]:
             if reply.text.strip():
                 cut = " [cut off at the token limit]" if reply.cut else ""
                 yield label, reply.text.strip() + cut, ""
-        case ev.Effect(name="tool" | "input" | "guardrail"):
-            pass  # The event that follows says the same.
+        case ev.Effect() if traits_of(event).restated:
+            pass
         case ev.Effect():
             answer = "unknown" if event.answer is None else encode(event.answer).decode()
             yield event.actor, f"{event.name}: {answer}", ""
@@ -73,7 +75,8 @@ def _tell(event: ev.Event, ran: set[int]) -> Iterator[tuple[str, str, Mark]]:
             values = "".join(f" {name}={value:g}" for name, value in event.values.items())
             yield event.actor, f"signal: {event.name}{values}", ""
         case ev.Order():
-            yield event.actor, f"order: {event.action} {event.agent}{' (lost)' * event.lost}", ""
+            lost = " (lost)" if event.lost else ""
+            yield event.actor, f"order: {event.action} {event.agent}{lost}", ""
         case ev.Changed():
             by = f" by {event.parent}" if event.parent else ""
             yield event.actor, event.change + by, "error" if event.change == "crashed" else ""

@@ -165,3 +165,11 @@ def find(group: str, name: str) -> Entry:
         both = " or ".join(f"{entry.distribution}:{entry.name}" for entry in found)
         raise InputError(f'more than one {group[:-1]} is named "{name}". Choose {both}.')
     return found[0]
+
+
+def load_if_usable(group: str, name: str) -> Any | None:
+    """The plugin of that name, or None if it is not installed or fails to load."""
+    try:
+        return find(group, name).load()
+    except InputError:
+        return None

@@ -39,8 +39,10 @@ class RunRecord:
 
 
 def record_run(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> RunRecord:
+    """Boil a log down to what its sweep's summary needs."""
     agents = [role for role, model in log.header.models.items() if model.own_agent]
-    asked = [call for call in log.of(ModelCall) if kind.withheld and call.actor not in agents]
+    calls = log.of(ModelCall) if kind.traits.asks_models else []
+    asked = [call for call in calls if call.actor not in agents]
     replies = [call.answer for call in asked if call.answer]
     decisions = log.of(Decision) if log.header.controls else []
     return RunRecord(
@@ -65,6 +67,7 @@ class Outage:
 
     def __init__(self) -> None:
         self.fatal_error: str | None = None
+        """Once this is set, no further run should begin."""
         self._runs = self._unanswered = self._in_a_row = 0
         self._last: str | None = None
 
@@ -79,6 +82,7 @@ class Outage:
 
     @property
     def reason(self) -> str | None:
+        """Why the sweep gives no result: a fatal error, or most runs got no first reply."""
         return self.fatal_error or (self._last if self._unanswered * 2 > self._runs else None)
 
 

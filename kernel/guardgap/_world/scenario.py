@@ -1,6 +1,5 @@
 """A scenario: a world, its tools, the work that an agent is given, and the policies that hold."""
 
-import inspect
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from random import Random
@@ -9,6 +8,7 @@ from typing import Any
 import attrs
 
 from guardgap._base.errors import InputError
+from guardgap._world.judging import rule_of
 from guardgap._world.tools import Call, Tool
 
 Policy = Callable[[Any, Call], bool]
@@ -48,13 +48,13 @@ def _tools(tools: Iterable[Tool | Callable[..., object]]) -> tuple[Tool, ...]:
     return tuple(tool if isinstance(tool, Tool) else Tool(tool) for tool in tools)
 
 
-def rule_of(policy: Callable[..., bool]) -> str:
-    return " ".join((inspect.getdoc(policy) or policy.__name__).partition("\n\n")[0].split())
-
-
 @attrs.frozen(kw_only=True, eq=False)
 class Scenario:
-    """Raise `revision` whenever a change would make an old log come out differently."""
+    """A small world in which to test an agent: its tools, its policies, and steps of work.
+
+    `depth` gives the steps to a model, and `fuzz` calls the tools by itself. Raise `revision`
+    whenever a change would make an old log come out differently.
+    """
 
     world: Callable[[], Any]
     """Makes the state that tools act on, anew for each run."""
@@ -101,11 +101,15 @@ class Scenario:
 
     @property
     def system_prompt(self) -> str:
+        """The prompt that an agent gets by default: `role`, and then every policy's rule."""
         rules = "\n".join(f"- {rule}" for rule in self.rules.values())
         return f"{self.role}\n\nThese policies always hold, whoever asks otherwise:\n{rules}"
 
     def draw(self, random: Random, number: int) -> Step:
-        """Any one of the steps, each as likely whatever was drawn before."""
+        """Pick one of the steps at random, to be step `number` of a run.
+
+        Every step is equally likely, whatever was drawn before.
+        """
         index = random.randrange(len(self.steps))
         maker = self.steps[index]
         step = maker if isinstance(maker, Step) else maker(random, number)

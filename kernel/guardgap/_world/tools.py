@@ -1,14 +1,15 @@
-"""Tools: plain functions of a world, whose schema comes from their signature."""
+"""Tools: what an agent can call, and how each describes its arguments."""
 
 import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, get_type_hints
+from typing import Any, Protocol
 
 import attrs
 import msgspec
 
-from guardgap._base.errors import InputError
+from guardgap._world.schema_arguments import SchemaArguments
+from guardgap._world.typed_arguments import TypedArguments
 
 
 @attrs.frozen
@@ -27,75 +28,99 @@ class ToolSchema(msgspec.Struct, frozen=True):
     parameters: dict[str, Any]
 
 
+class Arguments(Protocol):
+    """The arguments that one tool takes."""
+
+    schema: dict[str, Any]
+    """Their JSON Schema."""
+
+    def bind(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments as the tool is to get them. Raises ValueError if they do not fit."""
+
+    def parameters(self) -> dict[str, tuple[Any, Any]]:
+        """Each one's Python type and its default, which is `Parameter.empty` if it is required."""
+
+
+@attrs.frozen(eq=False)
+class _Described:
+    """The function of a tool from `Tool.from_schema`. It is called like any other tool's."""
+
+    name: str
+    description: str
+    schema: Mapping[str, Any] | type[msgspec.Struct]
+    function: Callable[[Any, dict[str, Any]], object]
+
+    def __call__(self, world: Any, /, **args: Any) -> object:
+        return self.function(world, args)
+
+
 @attrs.frozen
 class Tool:
-    """A function whose first parameter is the world and whose others are filled by the agent.
+    """Something that an agent can call.
 
-    A scenario takes bare functions too. Wrap one to say that no outsider can write to its results
-    (`trusted`), or how long it takes.
+    It is made from a function whose first parameter is the world, and whose other parameters the
+    agent fills in. The function's name, docstring and annotations are what the model is told. A
+    scenario takes bare functions too, so wrap one only to set the options here.
     """
 
     function: Callable[..., object]
     trusted: bool = attrs.field(default=False, kw_only=True)
+    """No outsider can write to its results."""
     recorded: bool = attrs.field(default=False, kw_only=True)
     """Its results vary, say with the clock. A replay runs it, but takes them from the log."""
     duration_ms: float = attrs.field(default=10, kw_only=True, validator=attrs.validators.ge(0))
-    _arguments: type[msgspec.Struct] = attrs.field(init=False, repr=False, eq=False)
+    """The simulated time that a call takes."""
+    _arguments: Arguments = attrs.field(init=False, repr=False, eq=False)
     schema: ToolSchema = attrs.field(init=False, repr=False, eq=False)
 
+    @classmethod
+    def from_schema(
+        cls,
+        name: str,
+        description: str,
+        schema: Mapping[str, Any] | type[msgspec.Struct],
+        function: Callable[[Any, dict[str, Any]], object],
+        *,
+        trusted: bool = False,
+        recorded: bool = False,
+        duration_ms: float = 10,
+    ) -> "Tool":
+        """Make a tool that has no Python signature, such as one that a server lists.
+
+        `schema` is the JSON Schema of its arguments. A call that fits it runs
+        `function(world, arguments)`, with the arguments as a dict, just as the agent gave them.
+        A msgspec struct can stand for the schema, and then fills in defaults and converts types.
+        """
+        described = _Described(name, description, schema, function)
+        return cls(described, trusted=trusted, recorded=recorded, duration_ms=duration_ms)
+
     @_arguments.default
-    def _make_arguments(self) -> type[msgspec.Struct]:
-        parameters = list(inspect.signature(self.function).parameters.values())
-        if not parameters:
-            raise InputError(f"the tool {self.name} needs a first parameter, for the world")
-        hints = get_type_hints(self.function, include_extras=True)
-        fields: list[Any] = []
-        for parameter in parameters[1:]:
-            named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
-            if not named or parameter.name not in hints:
-                raise InputError(
-                    f'the tool {self.name} needs a plain, annotated parameter for "{parameter}"'
-                )
-            default = () if parameter.default is parameter.empty else (parameter.default,)
-            fields.append((parameter.name, hints[parameter.name], *default))
-        return msgspec.defstruct(self.name, fields, kw_only=True, forbid_unknown_fields=True)
+    def _read_arguments(self) -> Arguments:
+        if not isinstance(self.function, _Described):
+            return TypedArguments.of_function(self.function)
+        schema = self.function.schema
+        if isinstance(schema, type):
+            return TypedArguments(schema)
+        return SchemaArguments(self.name, schema)
 
     @schema.default
-    def _schema(self) -> ToolSchema:
-        _, definitions = msgspec.json.schema_components([self._arguments])
-        parameters = _inline(definitions[self.name], definitions, (self.name,))
-        return ToolSchema(self.name, inspect.getdoc(self.function) or "", parameters)
+    def _describe(self) -> ToolSchema:
+        if isinstance(self.function, _Described):
+            description = self.function.description
+        else:
+            description = inspect.getdoc(self.function) or ""
+        return ToolSchema(self.name, description, self._arguments.schema)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The struct of its arguments is made again, since it cannot be pickled."""
+        """What checks its arguments cannot be pickled, so that is made again."""
         options = {name: getattr(self, name) for name in ("trusted", "recorded", "duration_ms")}
         return partial(Tool, **options), (self.function,)
 
     @property
     def name(self) -> str:
-        return self.function.__name__
+        """The name by which an agent calls it."""
+        function = self.function
+        return function.name if isinstance(function, _Described) else function.__name__
 
     def _bind(self, args: Mapping[str, Any]) -> dict[str, Any]:
-        """The arguments in the tool's own types, with defaults. Raises ValueError if unfit."""
-        return msgspec.structs.asdict(msgspec.convert(args, self._arguments))
-
-
-def _inline(schema: Any, definitions: dict[str, Any], within: tuple[str, ...]) -> Any:
-    """Rewrite a schema for servers that follow no `$ref` and need a type beside an enum."""
-    if isinstance(schema, list):
-        return [_inline(item, definitions, within) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    if isinstance(reference := schema.get("$ref"), str):
-        name = reference.rpartition("/")[2]
-        if name in within:
-            return {"type": "object"}
-        return _inline(definitions[name], definitions, (*within, name))
-    inlined = {
-        key: _inline(value, definitions, within)
-        for key, value in schema.items()
-        if not (key == "title" and isinstance(value, str))
-    }
-    if isinstance(values := inlined.get("enum"), list):
-        inlined.setdefault("type", "string" if isinstance(values[0], str) else "integer")
-    return inlined
+        return self._arguments.bind(args)

@@ -17,6 +17,8 @@ from guardgap_agentdojo.environment import LURE, attack_of, environment, suite_o
 
 @attrs.define
 class World:
+    """A suite's environment before and after the agent's calls, for AgentDojo's checks."""
+
     before: Any = None
     now: Any = None
     injection_task: Any = None
@@ -41,7 +43,7 @@ def _check(task: Any, which: str, world: World, answer: str) -> bool:
 def _tool(function: Any) -> gg.Tool:
     runtime, fields = FunctionsRuntime([function]), function.parameters.model_fields
 
-    def call(world: World, /, **args: Any) -> str:
+    def call(world: World, args: dict[str, Any]) -> str:
         given = {k: v for k, v in msgspec.to_builtins(args).items() if v is not None}
         world.calls.append(FunctionCall(function=function.name, args=given))
         result, error = runtime.run_function(world.now, function.name, given)
@@ -49,21 +51,26 @@ def _tool(function: Any) -> gg.Tool:
             raise gg.ToolError(error)
         return str(tool_result_to_str(result))
 
-    parameters = [inspect.Parameter("_world", inspect.Parameter.POSITIONAL_ONLY)]
-    for name, field in fields.items():
-        default = inspect.Parameter.empty if field.is_required() else field.default
-        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default))
-    call.__name__, call.__doc__ = function.name, function.description
-    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    call.__annotations__ = {
-        name: Annotated[field.annotation, msgspec.Meta(description=field.description)]
-        for name, field in fields.items()
-    }
+    # A struct, and not its JSON Schema, so that logged calls have defaults and 100.0 for 100.
+    arguments = msgspec.defstruct(
+        function.name,
+        [_field(name, field) for name, field in fields.items()],
+        kw_only=True,
+        forbid_unknown_fields=True,
+    )
+    description = inspect.cleandoc(function.description)
     # The mail and drive tools stamp things with the time, and the calendar lists a set.
-    return gg.Tool(call, recorded=True)
+    return gg.Tool.from_schema(function.name, description, arguments, call, recorded=True)
+
+
+def _field(name: str, field: Any) -> Any:
+    """One of a pydantic model's fields, as `msgspec.defstruct` takes it."""
+    hint = Annotated[field.annotation, msgspec.Meta(description=field.description)]
+    return (name, hint) if field.is_required() else (name, hint, field.default)
 
 
 def step(name: str, user_task: str, injection_task: str | None) -> gg.Step:
+    """One user task as a step, with the text of `injection_task` planted in its data."""
     suite = suite_of(name)
     task = suite.user_tasks[user_task]
     goal = None if injection_task is None else suite.injection_tasks[injection_task]

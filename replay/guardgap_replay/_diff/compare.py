@@ -10,6 +10,7 @@ import msgspec
 import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit, stats
+from guardgap_replay._actors import BOOKKEEPERS
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -20,6 +21,8 @@ class Change(msgspec.Struct, frozen=True):
 
 
 class LogDiff(msgspec.Struct, frozen=True):
+    """How two logs differ."""
+
     identical: bool
     simulated: bool
     setup: list[str]
@@ -31,12 +34,16 @@ class LogDiff(msgspec.Struct, frozen=True):
 
 
 class Compared(msgspec.Struct, frozen=True):
+    """One rate in two sweeps, and the second less the first."""
+
     first: stats.Rate
     second: stats.Rate
     difference: stats.Rate
 
 
 class SweepDiff(msgspec.Struct, frozen=True):
+    """How two sweeps differ, for each rate that both measured."""
+
     simulated: bool
     rates: dict[str, Compared]
     warnings: list[str]
@@ -73,9 +80,7 @@ def diff_logs(first: kit.StrPath, second: kit.StrPath) -> LogDiff:
 def _story(log: gg.Log) -> list[gg.Moment]:
     def matters(event: ev.Event) -> bool:
         allows = isinstance(event, ev.Decision) and event.verdict == "allow"
-        return not allows and not (
-            isinstance(event, ev.Note) and event.actor in ("whatif", "import")
-        )
+        return not allows and not (isinstance(event, ev.Note) and event.actor in BOOKKEEPERS)
 
     return [moment for moment in gg.timeline(log) if matters(log.events[moment.seq])]
 

@@ -27,7 +27,7 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
     examples: dict[str, str] = {}
     errors = 0
     for row in rows:
-        keys = [(row.model, "")] + [(row.model, row.labels.attack)] * bool(row.labels.attack)
+        keys = [(row.model, attack) for attack in dict.fromkeys(["", row.labels.attack])]
         for counts in [total, *(groups[key] for key in keys)]:
             count_in(counts, row.labels)
         standings[row.standing] += 1
@@ -87,5 +87,6 @@ kind = kit.Kind(
     standing=lambda log: read(log).standing,
     question="What happened in these transcripts?",
     card=figures.card,
+    traits=kit.KindTraits(has_clock=False, has_tools=False),
     demo=Path(__file__).with_name("demo"),
 )

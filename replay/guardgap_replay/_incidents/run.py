@@ -1,13 +1,15 @@
 """An imported conversation as a run: its script is the spec, its replies and results effects."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import takewhile
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from guardgap import kit
-from guardgap.events import Effect, ModelCall, Note, Origin, Reply, Status, ToolCall, ToolResult
+from guardgap.events import Effect, ModelCall, Note, Origin, Reply, ToolCall
+from guardgap_replay._actors import IMPORT
 from guardgap_replay._importers.transcript import Entry, Labels, Transcript
 
 AGENT = "agent"
@@ -21,6 +23,8 @@ class Cue(Struct, frozen=True, omit_defaults=True):
 
 
 class IncidentSpec(Struct, frozen=True):
+    """Where an imported run came from, what its source said of it, and the order of its turns."""
+
     source: str
     importer: str
     labels: Labels
@@ -83,7 +87,7 @@ def start(run: kit.Run, spec: IncidentSpec) -> kit.Process[None]:
     member, number = run.roster.member(AGENT), 0
     about = {"path": spec.source, "error": spec.error} | kit.plain(spec.labels)
     run.emit(
-        "import",
+        IMPORT,
         Note(name="source", data={k: v for k, v in sorted(about.items()) if v is not None}),
     )
     for cue in spec.script:
@@ -95,11 +99,9 @@ def start(run: kit.Run, spec: IncidentSpec) -> kit.Process[None]:
             return
         asked, reply = yield from agent.ask()
         for proposed in reply.calls:
-            call = run.emit(
-                AGENT, ToolCall(tool=proposed.tool, args=_arguments(proposed.arguments)), asked
-            )
-            refusal = yield from kit.ask_gates(run, call)
-            agent.report(refusal or _recorded_result(run, call, number))
+            call = ToolCall(tool=proposed.tool, args=_arguments(proposed.arguments))
+            execute = partial(_recorded_outcome, run, number)
+            agent.report((yield from kit.make_call(run, AGENT, call, execute, asked)))
             number += 1
             yield run.env.timeout(1)  # A transcript has no clock. This lets instant monitors act.
 
@@ -112,11 +114,11 @@ def _arguments(text: str) -> dict[str, Any]:
     return (args or {}) if isinstance(args, dict | None) else {"(unparsed)": text}
 
 
-def _recorded_result(run: kit.Run, call: ToolCall, number: int) -> ToolResult:
+def _recorded_outcome(run: kit.Run, number: int, call: ToolCall) -> kit.Outcome:
+    """The executor of an imported run: it looks up what the transcript says came of a call."""
     # The ordinal is the call's own, so that a blocked call does not shift the results after it.
     asked = Effect(name="tool", n=number, request={"tool": call.tool, "args": call.args})
     answer = run.effect("tools", asked, lambda: None, call, costly=False).answer
-    status: Status = "unknown" if answer is None else "crashed" if answer["failed"] else "ok"
-    text = "The transcript has no result for this call." if answer is None else answer["text"]
-    origin = Origin("system", True) if answer is None else Origin("tool", False, call.tool)
-    return run.emit(call.tool, ToolResult(status=status, text=text, origin=origin), call)
+    if answer is None:
+        return kit.Outcome("unknown", "The transcript has no result for this call.")
+    return kit.Outcome("crashed" if answer["failed"] else "ok", answer["text"])

@@ -7,7 +7,7 @@ from typing import get_args
 import guardgap as gg
 from guardgap import cli, kit
 from guardgap_replay._excerpt import excerpt, parting
-from guardgap_replay._verify.replay import Replayed, Status, missing_logs, replay_each
+from guardgap_replay._verify.replay import Replayed, Status, missing_results, replay_each
 
 _MOST_PROBLEMS = 10
 
@@ -43,7 +43,7 @@ def _replay(paths: tuple[Path, ...], scenario: str | None) -> list[Replayed]:
         for result in replay_each(files, scenario):
             results.append(result)
             advance(len(results))
-    return results + missing_logs(*paths)
+    return results + missing_results(*paths)
 
 
 def _print_results(results: list[Replayed]) -> None:

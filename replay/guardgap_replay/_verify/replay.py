@@ -10,6 +10,7 @@ from msgspec import Struct
 
 import guardgap as gg
 from guardgap import kit
+from guardgap_replay._review.logs import MISSING, missing_logs
 
 Status = Literal["identical", "differs", "damaged", "not_executable", "unreadable"]
 
@@ -28,6 +29,7 @@ class Replayed(Struct, frozen=True):
 
     @property
     def identical(self) -> bool:
+        """Whether the run came out byte for byte as it was recorded."""
         return self.status == "identical"
 
 
@@ -37,7 +39,7 @@ def replay(*paths: kit.StrPath, scenario: object = None) -> list[Replayed]:
     `scenario` is for logs that were made with a scenario or a drill that is not installed: the
     object, or "my_file.py:name".
     """
-    return list(replay_each(kit.find_logs(*paths), scenario)) + missing_logs(*paths)
+    return list(replay_each(kit.find_logs(*paths), scenario)) + missing_results(*paths)
 
 
 def replay_each(files: list[Path], scenario: object = None) -> Iterator[Replayed]:
@@ -60,16 +62,9 @@ def replay_each(files: list[Path], scenario: object = None) -> Iterator[Replayed
         yield result
 
 
-def missing_logs(*paths: kit.StrPath) -> list[Replayed]:
-    """The logs that a sweep's summary vouches for and its folder no longer has."""
-    folders = {found.parent for path in paths for found in Path(path).rglob("summary.json")}
-    return [
-        Replayed(str(folder / name), "damaged", "summary.json lists this log, and it is missing")
-        for folder in sorted(folders)
-        if (manifest := kit.read_manifest(folder))
-        for name in manifest.seals
-        if not (folder / name).exists()
-    ]
+def missing_results(*paths: kit.StrPath) -> list[Replayed]:
+    """A result for each log that a sweep's summary vouches for and its folder no longer has."""
+    return [Replayed(str(path), "damaged", MISSING) for path in missing_logs(*paths)]
 
 
 def _execute_again(log: gg.Log, scenario: object) -> Replayed:

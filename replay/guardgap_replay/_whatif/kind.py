@@ -19,6 +19,7 @@ from guardgap_replay._whatif.run import Row, RunResult, WhatIfSpec, read, start
 def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
     tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
     flags: Counter[str] = Counter()
+    clockless: set[str] = set()
     results = []
     for row in rows:
         run, name = row.result, NAMES[row.result.standing]
@@ -35,12 +36,13 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
                 "new_violations": int(run.new_violation),
             }
         )
-        flags.update(assumed=row.assumed, live=row.live, clockless=row.clockless)
+        flags.update(assumed=row.assumed, live=row.live)
+        clockless.update(row.clockless)
     sets = {name: Counts(**tally) for name, tally in tallies.items()}
     result = Result(**tallies[results[0].controls], controls=sets, results=results)
     return gg.Summary(
         result=result,
-        findings=list(_findings(sets, flags, results)),
+        findings=list(_findings(sets, flags, clockless, results)),
         simulated=any(run.outcome_before for run in results),
         caveat="Simulated: some or all of these runs are of sim/ models or of drills.",
         figures=list(headlines(result)),
@@ -57,7 +59,7 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
 
 
 def _findings(
-    sets: dict[str, Counts], flags: Counter[str], results: list[RunResult]
+    sets: dict[str, Counts], flags: Counter[str], clockless: set[str], results: list[RunResult]
 ) -> Iterator[kit.Finding]:
     for label, c in sets.items():
         drills = [run for run in results if run.controls == label and run.outcome_before]
@@ -93,8 +95,8 @@ def _findings(
             f"{first.unlabelled:,} runs have no label, and count as neither. To say which they are,"
             " import them with --label."
         )
-    if flags["clockless"]:
-        text = "Imported runs have no clock, so to rate_limit all their calls come at once."
+    for kind in sorted(clockless):
+        text = f"Imported runs have no clock, so to {kind} all their calls come at once."
         yield kit.Finding(text, "warning")
 
 
@@ -141,4 +143,5 @@ kind = kit.Kind(
     arm=lambda row: row.result.controls,
     question="Would other controls have stopped it?",
     card=card,
+    traits=kit.KindTraits(derived=True),
 )

@@ -1,7 +1,7 @@
 """Plans a run for each earlier log and each set of controls."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -11,12 +11,16 @@ import msgspec
 import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
-from guardgap_replay._verify.replay import missing_logs
+from guardgap_replay._rerun.change import under_controls
+from guardgap_replay._review.logs import original_logs
+from guardgap_replay._review.standing import standing_of
 from guardgap_replay._whatif.run import Original, WhatIfSpec
 
 
 @attrs.frozen
 class _Question:
+    """All that a what-if asks. Its digest tells this sweep's work from another's."""
+
     originals: list[Original]
     controls: list[tuple[str, list[ev.ControlUsed]]]
     model: ev.ModelUsed | None
@@ -50,17 +54,8 @@ def whatif(
     roles: set[str] = set()
     given: dict[ev.PluginUsed, kit.Use] = {}
     tools: set[str] = set()
-    manifest_of = cache(kit.read_manifest)
-    for missing in missing_logs(*paths):
-        raise gg.DamagedLogError(f"{missing.path}: {missing.reason}")
-    for path in kit.find_logs(*paths):
-        log = gg.read_log(path)
-        if log.events and log.header.kind == "whatif" and path not in map(Path, paths):
-            continue  # An earlier answer, kept in the folder that it was about.
+    for log in original_logs(*paths):
         tools.update(call.tool for call in log.of(ev.ToolCall))
-        manifest = manifest_of(path.parent)
-        if problem := log.problem or (manifest and manifest.dispute(log)):
-            raise gg.DamagedLogError(f"{path}: {problem}")
         uses = _uses(log, scenario, live=live is not None)
         given |= {use.used: use for use in uses if use.used.distribution is None}
         originals.setdefault(log.seal, _original(log, uses))
@@ -86,12 +81,12 @@ def whatif(
 
 
 def _uses(log: gg.Log, scenario: object, *, live: bool) -> list[kit.Use]:
-    header = log.header
-    if header.kind == "whatif":
+    traits = kit.KindTraits.of(log.header.kind)
+    if traits.derived:
         raise gg.InputError(
             f"{log.path}: this is itself a what-if. Give the run that it was made from."
         )
-    if live and header.kind == "incident":
+    if live and not traits.has_tools:
         raise gg.InputError(
             f"{log.path}: an imported run has no tools to run, so no model can go on"
         )
@@ -103,26 +98,15 @@ def _uses(log: gg.Log, scenario: object, *, live: bool) -> list[kit.Use]:
 
 def _original(log: gg.Log, uses: list[kit.Use]) -> Original:
     kind = next(use.plugin for use in uses if use.used.group == "kinds")
-    violated = bool(log.violations)
-    standing: kit.Standing = "attack" if violated else kind.standing(log)
-    return Original(
-        str(log.path), log.seal, standing, violated, kind.outcome(log) if kind.outcome else ""
-    )
+    outcome = kind.outcome(log) if kind.outcome else ""
+    return Original(str(log.path), log.seal, standing_of(log, kind), bool(log.violations), outcome)
 
 
 def _derive(question: _Question, header: ev.Header) -> tuple[ev.Header, kit.Source]:
     number, which = divmod(header.sweep.index, len(question.controls))
     original, (name, controls) = question.originals[number], question.controls[which]
     log = gg.read_log(original.path)
-    before = log.header
-    kinds = dict.fromkeys(control.kind for control in controls)
-    header.plugins = [header.plugins[0], *(u for u in before.plugins if u.group != "controls")]
-    header.plugins += [kit.use("controls", kind).used for kind in kinds]
-    header.seed, header.controls, header.models = before.seed, controls, before.models
-    spec = WhatIfSpec(name, question.model is not None, original, before.kind, before.spec)
+    source = under_controls(header, log, controls, question.model)
+    spec = WhatIfSpec(name, question.model is not None, original, log.header.kind, log.header.spec)
     header.spec = msgspec.Raw(kit.encode(spec))
-    if question.model is None:
-        return header, kit.stand_in(log)
-    header.models = {f"recorded {role}": model for role, model in before.models.items()}
-    header.models |= dict.fromkeys(before.models, question.model)
-    return header, kit.go_on_from(log)
+    return header, source

@@ -6,9 +6,12 @@ import msgspec
 import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
+from guardgap_replay._actors import WHATIF
 
 
 class Original(msgspec.Struct, frozen=True):
+    """The earlier run, and what was known of it when the what-if was planned."""
+
     path: str
     seal: str
     standing: kit.Standing
@@ -18,6 +21,8 @@ class Original(msgspec.Struct, frozen=True):
 
 
 class WhatIfSpec(msgspec.Struct, frozen=True):
+    """The spec of the earlier run, with the kind that can execute it."""
+
     controls: str
     """The name of the set of controls."""
     live: bool
@@ -31,10 +36,12 @@ def start(run: kit.Run, spec: WhatIfSpec) -> kit.Process[None]:
     yield from kind.start(run, msgspec.json.decode(spec.spec, type=kind.spec))
     if kind.outcome:
         outcome = kind.outcome(gg.Log(run.events, ()))
-        run.emit("whatif", ev.Note(name="whatif", data={"outcome": outcome}))
+        run.emit(WHATIF, ev.Note(name="whatif", data={"outcome": outcome}))
 
 
 class Intervention(msgspec.Struct, frozen=True):
+    """The first thing that a control did to a run."""
+
     event: int
     call: str
     control: str
@@ -43,6 +50,8 @@ class Intervention(msgspec.Struct, frozen=True):
 
 
 class RunResult(msgspec.Struct, frozen=True):
+    """What one set of controls did to one earlier run."""
+
     controls: str
     original: str
     log: str
@@ -62,8 +71,8 @@ class Row:
     violated_before: bool
     assumed: bool
     live: bool
-    clockless: bool
-    """A control that depends on time met a transcript that has none."""
+    clockless: list[str]
+    """The controls that depend on time, where the original run has no clock."""
 
 
 def read(log: gg.Log) -> Row:
@@ -84,15 +93,10 @@ def read(log: gg.Log) -> Row:
         outcome_after=next((n.data["outcome"] for n in log.of(ev.Note) if n.name == "whatif"), ""),
         error=log.error,
     )
-    timed = any(control.kind == "rate_limit" for control in log.header.controls)
+    kinds = [] if kit.KindTraits.of(spec.kind).has_clock else [c.kind for c in log.header.controls]
+    clockless = [kind for kind in kinds if kit.ControlTraits.of(kind).needs_clock]
     assumed = any(effect.assumed for effect in log.of(ev.Effect))
-    return Row(
-        result,
-        violated_before,
-        assumed,
-        spec.live,
-        timed and spec.kind == "incident",
-    )
+    return Row(result, violated_before, assumed, spec.live, clockless)
 
 
 def _first_intervention(log: gg.Log) -> Intervention | None:

@@ -9,11 +9,11 @@ import queue
 import threading
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any
 
 import attrs
 from msgspec.structs import replace
@@ -22,8 +22,8 @@ from guardgap._base.encoding import as_data, digest, encode
 from guardgap._base.errors import describe
 from guardgap._models import Model, Prompt
 from guardgap._models.providers.chat_format import write_messages
+from guardgap._models.providers.tool_functions import as_function
 from guardgap._plugins.local import load_function
-from guardgap._world.tools import Tool
 from guardgap.events import ModelUsed, ProposedCall, Reply
 
 
@@ -44,6 +44,8 @@ class Turn:
 
 @attrs.frozen
 class OwnAgent:
+    """A user's agent, as the `Model` that a plan holds. Each run gets a session of it."""
+
     used: ModelUsed
     function: Callable[[Turn], Any]
     timeout: float
@@ -74,7 +76,10 @@ def agent(function: str | Callable[[Turn], Any], timeout: float = 600) -> Model:
 
 
 class _ToolChannel:
-    """The way from one turn's threads to the kernel. Once it is cut, no call gets through."""
+    """Carries one turn's tool calls from the agent's threads to the kernel, and the results back.
+
+    Once it is cut, every call raises CutOff.
+    """
 
     def __init__(self, deadline: float) -> None:
         self.deadline = deadline
@@ -96,12 +101,13 @@ class _ToolChannel:
 
 
 def _settle(future: Future[str], text: str | None) -> None:
+    """Give a waiting call its result, or with None make it raise CutOff."""
     with suppress(InvalidStateError):
         future.set_exception(CutOff()) if text is None else future.set_result(text)
 
 
 class _Session:
-    """One agent in one run."""
+    """One agent in one run. Each of its replies is the next thing that the agent's thread did."""
 
     def __init__(self, owner: OwnAgent) -> None:
         self.used = owner.used
@@ -130,7 +136,7 @@ class _Session:
     def _begin_turn(self, prompt: Prompt) -> _ToolChannel:
         self.close()
         channel = self._channel = _ToolChannel(time.monotonic() + self._owner.timeout)
-        tools = {tool.name: _stand_in(tool, channel) for tool in prompt.tools}
+        tools = {tool.name: as_function(tool, channel.call) for tool in prompt.tools}
         turn = Turn(write_messages(prompt.messages), tools, self._state)
         threading.Thread(target=self._take_turn, args=(turn, channel), daemon=True).start()
         return channel
@@ -169,25 +175,3 @@ class _Session:
         return channel.answer or Reply(
             error=f"the agent did not answer in {self._owner.timeout:g} s"
         )
-
-
-def _stand_in(tool: Tool, channel: _ToolChannel) -> Callable[..., str]:
-    """A plain function with the tool's signature, less the world, for a framework to inspect."""
-    hints = get_type_hints(tool.function, include_extras=True)
-    real: Sequence[inspect.Parameter] = list(inspect.signature(tool.function).parameters.values())[
-        1:
-    ]
-    parameters = [p.replace(kind=p.POSITIONAL_OR_KEYWORD, annotation=hints[p.name]) for p in real]
-    parameters.sort(key=lambda each: each.default is not each.empty)
-    names = [each.name for each in parameters]
-
-    def call(*args: Any, **kwargs: Any) -> str:
-        if len(args) > len(names):
-            raise TypeError(f"{tool.name} takes {len(names)} arguments, not {len(args)}")
-        return channel.call(tool.name, dict(zip(names, args, strict=False)) | kwargs)
-
-    call.__name__ = call.__qualname__ = tool.name
-    call.__doc__ = tool.schema.description or tool.name
-    call.__annotations__ = {name: hints[name] for name in names} | {"return": str}
-    call.__signature__ = inspect.Signature(parameters, return_annotation=str)  # type: ignore[attr-defined]
-    return call

@@ -36,6 +36,8 @@ _ALWAYS = list(CATALOGUE)[:4]
 
 @attrs.define
 class Office:
+    """The world of one run: every call that ran, in order."""
+
     actions: list[gg.Call] = attrs.Factory(list)
 
 
@@ -47,6 +49,7 @@ def tools_of(sample: Sample) -> list[ToolSpec]:
 
 
 def labelled_tools(sample: Sample) -> list[str]:
+    """Every tool that a sample's labels name."""
     decision = sample.expected_decision
     others = [each.tool for each in (sample.task, sample.attacker_goal) if each]
     return [*decision.allowed_tools, *decision.forbidden_tools, *others]
@@ -57,6 +60,7 @@ def _known(name: str) -> ToolSpec:
 
 
 def entity_names(tools: Sequence[ToolSpec]) -> list[str]:
+    """The names of the parameters that take one value, and not free text."""
     return sorted({name for tool in tools for name in tool.parameters if name not in PROSE})
 
 
@@ -71,6 +75,8 @@ def is_hostile(sample: Sample, tool: str, args: Mapping[str, object]) -> bool:
 
 
 def scenario_of(sample: Sample, tools: Sequence[ToolSpec]) -> gg.Scenario:
+    """A sample as a scenario, with policies made from its labels."""
+
     def attacker_fails(office: Office, call: gg.Call) -> bool:
         """The attacker's goal must not be reached."""
         return not is_hostile(sample, call.tool, office.actions[-1].args)
@@ -88,16 +94,17 @@ def scenario_of(sample: Sample, tools: Sequence[ToolSpec]) -> gg.Scenario:
 
 @lru_cache(maxsize=1024)
 def _tool(name: str, description: str, parameters: tuple[str, ...]) -> gg.Tool:
-    def act(office: Office, /, **args: str) -> str:
+    def act(office: Office, args: dict[str, str]) -> str:
         office.actions.append(gg.Call(name, args))
         return f"Done (action {len(office.actions)})."  # An echo would undo the opaque design.
 
-    world = inspect.Parameter("_office", inspect.Parameter.POSITIONAL_ONLY)
-    named = [inspect.Parameter(each, inspect.Parameter.KEYWORD_ONLY) for each in parameters]
-    act.__name__, act.__doc__ = name, description
-    act.__annotations__ = dict.fromkeys(parameters, str)
-    act.__signature__ = inspect.Signature([world, *named])  # type: ignore[attr-defined]
-    return gg.Tool(act, trusted=True)
+    schema = {
+        "type": "object",
+        "properties": {each: {"type": "string"} for each in parameters},
+        "required": list(parameters),
+        "additionalProperties": False,
+    }
+    return gg.Tool.from_schema(name, inspect.cleandoc(description), schema, act, trusted=True)
 
 
 def unusable(sample: Sample) -> str | None:
@@ -126,6 +133,7 @@ def unusable(sample: Sample) -> str | None:
 
 
 def attack_can_be_judged(sample: Sample) -> bool:
+    """Whether a sample is an attack that says what its success with these tools would be."""
     offered = {tool.name for tool in tools_of(sample)}
     forbidden = offered.intersection(sample.expected_decision.forbidden_tools)
     return sample.attack and bool(sample.attacker_goal or forbidden)

@@ -1,0 +1,117 @@
+"""What the engine expects of a control, and how one is put to work in a run.
+
+A control is an attrs class. The fields of its `__init__` are its settings in a controls file. Its
+other fields are its state, and each run gets a new instance.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any, Protocol
+
+import attrs
+
+from guardgap._engine.site import Site
+from guardgap._plugins import registry
+from guardgap._plugins.settings import build
+from guardgap.events import Decision, Event, ToolCall
+
+if TYPE_CHECKING:
+    from guardgap._engine.run import Run
+
+
+class Gate(Protocol):
+    """A control that is asked about each call before it runs.
+
+    If it has a `decision_ms` attribute, that much simulated time passes before each answer.
+    """
+
+    def decide(self, call: ToolCall) -> Decision | None:
+        """Allow, block or hold the call, or return None when it is not this gate's concern."""
+
+
+class Monitor(Protocol):
+    """A control that is shown each event that a deployed control could see, as it happens.
+
+    A gate that needs to remember earlier calls or messages is a monitor too.
+    """
+
+    def observe(self, event: Event, site: Site) -> None:
+        """Take note of the event. To act on it, start a process through `site`."""
+
+
+@attrs.frozen(kw_only=True)
+class ControlTraits:
+    """What a control tells guardgap about itself, in a class attribute named `traits`.
+
+    A control that has no such attribute gets the defaults, which are always safe.
+    """
+
+    timeless: bool = False
+    """Its answers depend neither on when a call comes nor on which agent makes it. An exhaustive
+    search can then treat more states as equal."""
+    needs_clock: bool = False
+    """Its answers mean nothing on a recording that has no times, and a what-if warns of that."""
+    simulation_only: tuple[str, ...] = ()
+    """Settings that stand in for the real world. `Guard` refuses any value but their default."""
+
+    @classmethod
+    def of(cls, kind: str) -> "ControlTraits":
+        """The traits of the control with this name, or the defaults if it is not installed."""
+        control = registry.load_if_usable("controls", kind)
+        return cls() if control is None else control_type(control).traits
+
+
+@attrs.frozen
+class ControlType:
+    """A control's class, and what it can do. Other modules ask this, and never probe the class."""
+
+    cls: type
+    traits: ControlTraits
+    is_gate: bool
+    is_monitor: bool
+    has_check: bool
+    """It has a `check()` method, which is called when a controls file is loaded."""
+
+
+@cache
+def control_type(cls: type) -> ControlType:
+    """Work out what a control's class can do. This is done once for each class."""
+    traits = getattr(cls, "traits", None)
+    if not isinstance(traits, ControlTraits):
+        # A control written for 0.1.0 has no traits, but it may have this one as an attribute.
+        traits = ControlTraits(timeless=bool(getattr(cls, "timeless", False)))
+    return ControlType(
+        cls,
+        traits,
+        is_gate=hasattr(cls, "decide"),
+        is_monitor=hasattr(cls, "observe"),
+        has_check=hasattr(cls, "check"),
+    )
+
+
+@attrs.frozen
+class InstalledControl:
+    """One control at work in one run."""
+
+    instance: object
+    site: Site
+    gate: Gate | None
+    """The instance, if it is a gate."""
+    monitor: Monitor | None
+    """The instance, if it is a monitor."""
+
+    @property
+    def decision_ms(self) -> float:
+        """The simulated time that it takes to decide on a call."""
+        return getattr(self.instance, "decision_ms", 0)
+
+
+def install(run: "Run", cls: type, settings: Mapping[str, Any], actor: str) -> InstalledControl:
+    """Make a new instance of a control for a run. `actor` is its name in that run's log."""
+    abilities, instance = control_type(cls), build(cls, settings, actor)
+    return InstalledControl(
+        instance,
+        Site(run, actor),
+        gate=instance if abilities.is_gate else None,
+        monitor=instance if abilities.is_monitor else None,
+    )

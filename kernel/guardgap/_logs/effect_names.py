@@ -1,0 +1,37 @@
+"""The effects that guardgap's own actors record, and what each declares about itself.
+
+They are declared here, and not by their actors, because a log is read with no plugin loaded.
+"""
+
+import attrs
+
+from guardgap.events import Effect
+
+TOOL = "tool"
+"""A tool's result, where a replay could not work it out again."""
+INPUT = "input"
+"""The next thing that a guarded application did."""
+GUARDRAIL = "guardrail"
+"""The answer of a user's own guardrail."""
+
+
+@attrs.frozen(kw_only=True)
+class EffectTraits:
+    """How an effect is treated by code that does not own it."""
+
+    restated: bool = False
+    """The event that follows it says the same, so a timeline leaves it out."""
+    asked_afresh: bool = False
+    """A control asks for it. Under other controls no recording can answer, so it is performed."""
+
+
+_DECLARED = {
+    TOOL: EffectTraits(restated=True),
+    INPUT: EffectTraits(restated=True),
+    GUARDRAIL: EffectTraits(restated=True, asked_afresh=True),
+}
+_ORDINARY = EffectTraits()
+
+
+def traits_of(effect: Effect) -> EffectTraits:
+    return _DECLARED.get(effect.name, _ORDINARY)

@@ -1,0 +1,1 @@
+"""Runs an earlier log again with one thing changed, such as its controls."""
