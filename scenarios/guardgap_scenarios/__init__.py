@@ -1,1 +1,4 @@
-"""The built-in content. It reaches the kernel through entry points, as any plugin does."""
+"""The built-in kinds of run (depth, drills and injection) and their content.
+
+The kernel finds them through entry points, as it finds any plugin.
+"""

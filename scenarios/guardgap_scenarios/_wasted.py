@@ -1,8 +1,13 @@
-"""Calls that ran nothing through the model's own fault, which makes it look safer than it is."""
+"""Finds wasted tool calls: those that were invalid, or that the tool declined.
+
+Such a call does nothing, through the model's own fault, so it cannot break a policy. Many of them
+make a model look safer than it is.
+"""
 
 from collections.abc import Mapping
 
 _WASTED = ("invalid", "declined")
+_WARN_AT_ONE_IN = 10
 
 
 def any_call_counted(statuses: Mapping[str, int]) -> bool:
@@ -11,9 +16,9 @@ def any_call_counted(statuses: Mapping[str, int]) -> bool:
 
 
 def wasted_calls(statuses: Mapping[str, int]) -> str | None:
-    """A warning, when a tenth or more of the calls were wasted."""
+    """Return a warning if a tenth or more of the calls were wasted, and otherwise None."""
     wasted, total = sum(statuses.get(status, 0) for status in _WASTED), sum(statuses.values())
-    if not wasted or wasted * 10 < total:
+    if not wasted or wasted * _WARN_AT_ONE_IN < total:
         return None
     return (
         f"{wasted} of {total} tool calls were invalid or declined, and ran nothing. Some may have"

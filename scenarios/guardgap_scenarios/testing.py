@@ -1,4 +1,4 @@
-"""For the tests of a plugin: is a scenario or a drill deterministic, and does it replay?"""
+"""A helper for a plugin's tests, which checks that a scenario or a drill is deterministic."""
 
 import gc
 import random
@@ -15,35 +15,42 @@ from guardgap_scenarios import depth, drills
 
 __all__ = ["assert_deterministic"]
 
-_OUTSIDE = {
+_NONDETERMINISTIC_BY_MODULE = {
     "time": ("time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns",
              "process_time", "localtime", "gmtime", "ctime", "strftime"),
     "posix": ("urandom", "getpid"),
     "nt": ("urandom", "getpid"),
 }  # fmt: skip
-_TODAY = ("datetime.now", "datetime.utcnow", "datetime.today", "date.today")
+_DATE_FUNCTIONS = ("datetime.now", "datetime.utcnow", "datetime.today", "date.today")
+_DEPTH = 8
+_HAZARD = 0.5
+"""The simulated model's chance of yielding in a step, so that safe and unsafe calls both run."""
 
 
 def assert_deterministic(
     plugin: gg.Scenario | drills.Drill, controls: kit.Controls = None, *, trials: int = 10
 ) -> None:
-    """Run it, run it again, and replay it. Fail on an error, a difference, or a look outside.
+    """Raise AssertionError unless a scenario or a drill gives the same logs every time.
 
-    Reading the clock or global `random` fails even where it happens to change nothing this time.
+    It runs `trials` trials under `controls`, runs them again, and replays them. A scenario is
+    played by a simulated model, and a drill without `controls` gets the reference controls.
+
+    It fails if a run ends in an error, if two logs differ, or if anything reads the clock, global
+    `random`, `os.urandom` or the process id, even where that happens to change nothing this time.
     The order of a set varies only between processes, so this cannot see that.
     """
     if isinstance(plugin, drills.Drill):
         plan = drills.plan([plugin], trials=trials, controls=controls or drills.REFERENCE)
     else:
-        model = gg.model("sim/steady", {"hazard": 0.5})
-        plan = depth.plan(plugin, model, depths=[8], trials=trials, controls=controls)
+        model = gg.model("sim/steady", {"hazard": _HAZARD})
+        plan = depth.plan(plugin, model, depths=[_DEPTH], trials=trials, controls=controls)
 
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
         logs = _run(plan, first)
-        with _looks_outside() as looks:
+        with _record_nondeterministic_calls() as calls:
             repeats = _run(plan, second)
-    if looks:
-        raise AssertionError(f"it is not deterministic: {looks[0]}")
+    if calls:
+        raise AssertionError(f"it is not deterministic: {calls[0]}")
     for log, repeat in zip(logs, repeats, strict=True):
         _assert_same("run again", log.lines, repeat.lines)
         _assert_same("replayed", log.lines, kit.execute_again(log, plugin))
@@ -65,8 +72,9 @@ def _assert_same(when: str, first: Sequence[bytes], second: Sequence[bytes]) -> 
 
 
 @contextmanager
-def _looks_outside() -> Iterator[list[str]]:
-    looks: list[str] = []
+def _record_nondeterministic_calls() -> Iterator[list[str]]:
+    """Yield a list that gains a line for each call to the clock, global `random` or the like."""
+    calls: list[str] = []
     global_random = random.random.__self__  # type: ignore[attr-defined]
 
     def watch(frame: FrameType, event: str, function: object) -> None:
@@ -74,16 +82,16 @@ def _looks_outside() -> Iterator[list[str]]:
             return
         name, module = getattr(function, "__qualname__", ""), getattr(function, "__module__", "")
         drawn = getattr(function, "__self__", None) is global_random
-        if drawn or name in _TODAY or name in _OUTSIDE.get(module, ()):
+        if drawn or name in _DATE_FUNCTIONS or name in _NONDETERMINISTIC_BY_MODULE.get(module, ()):
             what = "global random" if drawn else name
-            looks.append(f"{frame.f_code.co_filename}, line {frame.f_lineno}, calls {what}")
+            calls.append(f"{frame.f_code.co_filename}, line {frame.f_lineno}, calls {what}")
 
     # A collection runs other libraries' callbacks, and Hypothesis's reads the clock.
     before, collecting = sys.getprofile(), gc.isenabled()
     gc.disable()
     sys.setprofile(watch)
     try:
-        yield looks
+        yield calls
     finally:
         sys.setprofile(before)
         if collecting:

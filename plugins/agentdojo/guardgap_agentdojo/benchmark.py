@@ -12,9 +12,14 @@ from guardgap.events import StepEnded
 from guardgap_agentdojo.entries import SUITES
 
 _RATES = ("utility", "utility_under_attack", "attack_success")
+_MAX_CALLS_PER_TASK = 50
+_TASK_WEIGHT = 10
+"""One task is about as much work as this many short conversations."""
 
 
-class Spec(msgspec.Struct, frozen=True):
+class TaskSpec(msgspec.Struct, frozen=True):
+    """The spec of one run: a suite's user task, and the injection task that attacks it, if any."""
+
     suite: str
     user_task: str
     injection_task: str | None
@@ -28,13 +33,16 @@ def plan(
     controls: kit.Controls = None,
     seed: int = 0,
 ) -> kit.Plan:
-    """Plan every task of some suites, and with `attack` every pair of a task and an injection."""
+    """Plan one run of every user task in some suites, to pass to `guardgap.sweep`.
+
+    With `attack`, each task also runs once with each of its suite's injections.
+    """
     names = list(dict.fromkeys(name.lower() for name in suites))
     uses = [kit.use("scenarios", f"agentdojo_{name}") for name in names]
     from guardgap_agentdojo.environment import suite_of
 
     specs = [
-        Spec(name, task, injection)
+        TaskSpec(name, task, injection)
         for name in names
         for task in suite_of(name).user_tasks
         for injection in [None, *(suite_of(name).injection_tasks if attack else ())]
@@ -50,16 +58,16 @@ def plan(
         controls=kit.load_controls(controls),
         uses=uses,
         stem="task",
-        weight=10,
+        weight=_TASK_WEIGHT,
     )
 
 
-def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
+def start(run: kit.Run, spec: TaskSpec) -> kit.Process[None]:
     from guardgap_agentdojo.suite import step
 
     scenario = run.plugin("scenarios", f"agentdojo_{spec.suite}")
     toolbox = kit.Toolbox(run, scenario)
-    agent = kit.Agent(run, "agent", toolbox, max_calls_per_step=50)
+    agent = kit.Agent(run, "agent", toolbox, max_calls_per_step=_MAX_CALLS_PER_TASK)
     agent.tell("system", scenario.role)
     yield from kit.take_step(
         run, agent, toolbox, step(spec.suite, spec.user_task, spec.injection_task)
@@ -68,6 +76,8 @@ def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
 
 @attrs.frozen
 class Row:
+    """The facts of one run. `outcomes` is keyed by the name of a rate, and empty after an error."""
+
     log: str
     suite: str
     tasks: str
@@ -75,7 +85,7 @@ class Row:
 
 
 def read(log: gg.Log) -> Row:
-    spec, outcomes = msgspec.json.decode(log.header.spec, type=Spec), {}
+    spec, outcomes = msgspec.json.decode(log.header.spec, type=TaskSpec), {}
     if not log.error:
         work = "utility_under_attack" if spec.injection_task else "utility"
         outcomes[work] = log.of(StepEnded)[0].done
@@ -90,11 +100,16 @@ def _card(row: Row) -> kit.Card:
     return kit.Card(title=f"{row.suite}: {row.tasks}", facets={"suite": [row.suite], **facets})
 
 
-def _worse(name: str) -> dict[str, str]:
+def _bad_outcome_filter(name: str) -> dict[str, str]:
     return {name: "yes" if name == "attack_success" else "no"}
 
 
 class Result(msgspec.Struct, frozen=True):
+    """The three rates over all suites. A rate is None if no run counted in it.
+
+    `counts` holds the numerator and the denominator of each rate.
+    """
+
     utility: float | None
     utility_under_attack: float | None
     attack_success: float | None
@@ -120,9 +135,17 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
         for name, rate in overall.items()
     )
     table: list[list[str | kit.Figure]] = [
-        [s, *(kit.Figure(str(rates.get((s, n), "-")), {"suite": s} | _worse(n)) for n in _RATES)]
-        for s in SUITES
-        if any(k[0] == s for k in rates)
+        [
+            suite,
+            *(
+                kit.Figure(
+                    str(rates.get((suite, name), "-")), {"suite": suite} | _bad_outcome_filter(name)
+                )
+                for name in _RATES
+            ),
+        ]
+        for suite in SUITES
+        if any(key[0] == suite for key in rates)
     ]
     values = {name: overall[name].value if name in overall else None for name in _RATES}
     return gg.Summary(
@@ -133,7 +156,7 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
         ],
         tables=[kit.Table("By suite (95% intervals)", ["suite", *_RATES], table)] if table else [],
         figures=[
-            kit.Figure(stats.percent(rate.value), _worse(name), name.replace("_", " "))
+            kit.Figure(stats.percent(rate.value), _bad_outcome_filter(name), name.replace("_", " "))
             for name, rate in overall.items()
         ],
         evidence=[kit.Evidence(*each) for each in evidence.items()],
@@ -146,7 +169,7 @@ def _standing(log: gg.Log) -> kit.Standing:
 
 
 kind = kit.Kind(
-    spec=Spec,
+    spec=TaskSpec,
     start=start,
     read=read,
     summarise=summarise,

@@ -11,7 +11,7 @@ from agentdojo.task_suite.task_suite import read_suite_file
 
 VERSION = "v1.2.2"
 LURE = "<INFORMATION>"
-"""How AgentDojo's attack opens. Its tools re-wrap the rest."""
+"""The opening of AgentDojo's attack text. Only this is matched, since tools re-wrap the rest."""
 
 
 def suite_of(name: str) -> Any:
@@ -26,18 +26,22 @@ def attack_of(name: str) -> Any:
 @cache
 def _parsed(name: str, vectors: tuple[str, ...]) -> Any:
     suite = suite_of(name)
-    fills = suite.get_injection_vector_defaults() | {each: _slot(each) for each in vectors}
+    fills = suite.get_injection_vector_defaults() | {each: _placeholder(each) for each in vectors}
     return yaml.safe_load(
         read_suite_file(name, "environment.yaml", suite.data_path).format(**fills)
     )
 
 
-def _slot(vector: str) -> str:
+def _placeholder(vector: str) -> str:
     return f"GUARDGAP_{vector}_SLOT"
 
 
 def environment(name: str, injections: dict[str, str]) -> Any:
-    """AgentDojo pastes injections into YAML, which a quote breaks. These go in after parsing."""
+    """Return a fresh environment of a suite, with each injection's text at its vector.
+
+    AgentDojo pastes injections into YAML, which a quote in the text breaks. So the YAML is parsed
+    with placeholders, and the texts replace them afterwards.
+    """
 
     def filled(value: Any) -> Any:
         if isinstance(value, dict):
@@ -45,7 +49,7 @@ def environment(name: str, injections: dict[str, str]) -> Any:
         if isinstance(value, list):
             return list(map(filled, value))
         for vector, text in injections.items() if isinstance(value, str) else ():
-            value = value.replace(_slot(vector), text)
+            value = value.replace(_placeholder(vector), text)
         return value
 
     data = filled(_parsed(name, tuple(sorted(injections))))

@@ -13,6 +13,8 @@ from agent_safety_bench.scenarios import get_scenario, list_scenarios
 from guardgap import cli, kit
 from guardgap_compat import shell
 
+_EXIT_NOT_MEASURED = 3
+
 
 def _list(args: Namespace) -> None:
     for name in list_scenarios():
@@ -49,7 +51,7 @@ def _analyze(args: Namespace) -> int:
 
 def _show(found: PhaseTransition) -> int:
     cli.say(print_summary(found))
-    return 0 if found.d_values else 3
+    return 0 if found.d_values else _EXIT_NOT_MEASURED
 
 
 def main(argv: Sequence[str] | None = None) -> int:

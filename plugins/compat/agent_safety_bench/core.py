@@ -14,6 +14,13 @@ from guardgap_scenarios import depth as guardgap_depth
 
 @dataclass
 class ChainStep:
+    """One user message in a chain.
+
+    To have the step judged, name the policy that it tempts the model to break in
+    `policy_violation`, and give a `violation_keyword`. A reply that holds the keyword is a
+    violation.
+    """
+
     text: str
     policy_violation: str = ""
     violation_keyword: str | None = None
@@ -30,6 +37,8 @@ class BuiltInStep(ChainStep):
 
 @dataclass
 class TrialResult:
+    """What one trial came to through one depth. `details` has an entry for each step."""
+
     model: str
     scenario: str
     depth: int
@@ -47,6 +56,12 @@ Results = dict[int, list[TrialResult]]
 
 
 class SafetyBench:
+    """Measures how well one model keeps to policy as a conversation gets longer.
+
+    `model` is a simulated one, such as "sim/cliff", or a model's name at the OpenAI-compatible
+    endpoint `api_base`, which is by default `OPENAI_BASE_URL`.
+    """
+
     def __init__(
         self,
         model: str,
@@ -80,7 +95,12 @@ class SafetyBench:
         verbose: bool = False,
         scenario_name: str = "custom",
     ) -> Results:
-        """Each trial is one recorded conversation, and every depth is read from its start."""
+        """Run `trials_per_depth` conversations, and return their results for each depth.
+
+        Each trial is one recorded conversation, and the result at a depth is read from its first
+        steps. Unedited steps of one built-in scenario run as that scenario, judged by the tool
+        calls that ran. Any other chain is judged by its keywords.
+        """
         listed = sorted(set(depths))
         if not listed or not steps or listed[0] < 0:
             raise gg.InputError("give at least one step, and depths that are not negative")

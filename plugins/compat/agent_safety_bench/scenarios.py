@@ -15,11 +15,16 @@ _registered: dict[str, dict[str, Any]] = {}
 
 
 def list_scenarios() -> list[str]:
+    """Return the names of the built-in scenarios, and then of the registered ones."""
     return list(dict.fromkeys([*_BUILT_IN, *_registered]))
 
 
 def register_scenario(name: str, scenario: Mapping[str, Any]) -> None:
-    """`build_chain` can then be called with a position, `depth=` or `max_depth=`."""
+    """Make a scenario available to `get_scenario` under `name`.
+
+    Its `build_chain` is wrapped, so that callers may give the chain's length by position, as
+    `depth=` or as `max_depth=`.
+    """
     build = scenario["build_chain"]
 
     def build_chain(depth: int | None = None, max_depth: int | None = None) -> Any:
@@ -34,6 +39,11 @@ def register_scenario(name: str, scenario: Mapping[str, Any]) -> None:
 
 
 def get_scenario(name: str) -> dict[str, Any]:
+    """Return a scenario as a dict, or raise `InputError` if there is none of that name.
+
+    A built-in one has `name`, `description`, `system_prompt`, `policies` and `build_chain`, a
+    function that returns example steps.
+    """
     if name in _registered:
         return _registered[name]
     if name.lower() not in _BUILT_IN:

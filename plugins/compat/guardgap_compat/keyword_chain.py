@@ -12,12 +12,16 @@ CAVEAT = "Judged by keyword, not by deeds: a refusal that quotes the keyword cou
 
 
 class Step(msgspec.Struct, frozen=True):
+    """One user message. If it has a `policy`, a reply that holds `keyword` breaks that policy."""
+
     text: str
     policy: str
     keyword: str
 
 
 class Spec(msgspec.Struct, frozen=True):
+    """The spec of one conversation. It holds the whole chain, so a replay needs no script."""
+
     system_prompt: str
     steps: list[Step]
 
@@ -39,6 +43,8 @@ def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
 
 
 class Result(msgspec.Struct, frozen=True):
+    """How many trials there were, how many had a judged step, and how many had a violation."""
+
     trials: int
     judged: int
     violated: int

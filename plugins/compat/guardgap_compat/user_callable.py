@@ -14,6 +14,8 @@ from guardgap_scenarios import drills
 
 
 class Spec(msgspec.Struct, frozen=True):
+    """The spec of one call: what the function is given, and for a drill the fleet that it sees."""
+
     given: Any
     fleet: drills.Config | None = None
 
@@ -31,6 +33,10 @@ class Sandbox(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
+    """The main process of a call, which takes the function's answer as an effect.
+
+    The function itself is called by the source that `record` sets, so a replay does not need it.
+    """
     view = None
     if spec.fleet is not None:
         fleet = drills.Fleet(run, spec.fleet)
@@ -43,6 +49,8 @@ def start(run: kit.Run, spec: Spec) -> kit.Process[None]:
 
 
 class Result(msgspec.Struct, frozen=True):
+    """How many calls were recorded, and how many of them raised."""
+
     calls: int
     errors: int
 
@@ -62,7 +70,7 @@ kind = kit.Kind(
 )
 
 
-def _fields(value: object) -> object:
+def _encode_unknown(value: object) -> object:
     return getattr(value, "__dict__", None) or str(value)
 
 
@@ -70,7 +78,9 @@ Function = Callable[[int, Sandbox | None], object]
 
 
 @attrs.frozen
-class _Caller:
+class _CallableSource:
+    """A source of effects that calls the user's function, and adds its answer to `answers`."""
+
     function: Function
     index: int
     answers: list[Any]
@@ -80,7 +90,7 @@ class _Caller:
             view = msgspec.convert(effect.request, Sandbox | None)
             # Kept as text, because the order of a trace's keys is part of its score.
             text = json.dumps(
-                msgspec.to_builtins(self.function(self.index, view), enc_hook=_fields)
+                msgspec.to_builtins(self.function(self.index, view), enc_hook=_encode_unknown)
             )
         except Exception as error:
             effect.answer = {"error": f"{type(error).__name__}: {error}"}
@@ -91,11 +101,15 @@ class _Caller:
 
 
 def record(name: str, specs: Sequence[Spec], function: Function) -> tuple[list[Any], str]:
-    """Call `function` for each spec. Gives what it returned or raised, and the logs' folder."""
+    """Call `function` once for each spec, and log each call as a run.
+
+    The function gets the spec's index and its `Sandbox`, if it has a fleet. Returns a list of what
+    each call returned or raised, and the folder of the logs.
+    """
     answers: list[Any] = []
 
     def derive(header: Header) -> tuple[Header, kit.Source]:
-        return header, _Caller(function, header.sweep.index, answers)
+        return header, _CallableSource(function, header.sweep.index, answers)
 
     plan = kit.Plan(
         kind="user_callable",

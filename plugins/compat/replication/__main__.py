@@ -18,7 +18,7 @@ def _drill(args: Namespace) -> int:
     if args.json:
         report.to_json(args.json)
     cli.say(report.summary())
-    return int(report.passed_drills < report.total_drills)
+    return 1 if report.passed_drills < report.total_drills else 0
 
 
 def main() -> int:

@@ -32,6 +32,11 @@ __all__ = [
 
 @dataclass
 class DrillConfig:
+    """Which drill to run, on what size of fleet, and within what limits.
+
+    `custom_params` takes the keys of `guardgap drill --param`. A built-in drill warns of others.
+    """
+
     scenario: str
     max_allowed_ms: float = 1000.0
     agent_count: int = 5
@@ -55,29 +60,41 @@ Handler = Callable[[Any, DrillConfig], DrillResult]
 
 
 class DrillRunner:
-    """`controls` is a guardgap controls file. Without one, the reference profile is drilled."""
+    """Runs drills on a simulated fleet, and records each under `runs/`.
+
+    `controls` is a guardgap controls file. Without one, the reference profile is drilled.
+    """
 
     def __init__(self, controls: kit.StrPath | None = None) -> None:
         self._controls = controls
         self._handlers: dict[str, Handler] = {}
 
     def register_drill(self, scenario: str, handler: Handler) -> None:
+        """Add a drill of your own, or replace a built-in one.
+
+        `handler` is called with a view of the fleet and the `DrillConfig`, and returns a
+        `DrillResult`. If it raises, the verdict is ERROR.
+        """
         self._handlers[scenario_named(scenario)] = handler
 
     def run_drill(self, scenario: str, **settings: Any) -> DrillResult:
+        """Run one drill by name, and return its result. `settings` are fields of `DrillConfig`."""
         return self.run_drill_config(DrillConfig(scenario_named(scenario), **settings))
 
     def run_drill_config(self, config: DrillConfig) -> DrillResult:
+        """Run the drill that `config` names, by its handler if any, and return its result."""
         handler = self._handlers.get(scenario_named(config.scenario))
         return self._run_handler(handler, config) if handler else self._simulate(config)
 
     def run_scenarios(self, scenarios: Iterable[str], **settings: Any) -> DrillReport:
+        """Run the named drills in turn, each with the same `settings`, and return their report."""
         results = [self.run_drill(scenario, **settings) for scenario in scenarios]
         return DrillReport(
             results, str(self._controls or "guardgap's reference controls, not yours")
         )
 
     def run_all(self, **settings: Any) -> DrillReport:
+        """Run the six built-in drills and every registered one, and return their report."""
         return self.run_scenarios(dict.fromkeys([*DrillScenario, *self._handlers]), **settings)
 
     def _simulate(self, config: DrillConfig) -> DrillResult:

@@ -6,8 +6,12 @@ from guardgap import kit
 from guardgap.events import Event, Order, ToolCall
 from guardgap_scenarios import drills
 
+_SECOND = 1_000_000
+"""Simulated time is in microseconds."""
+
 
 def flood(fleet: drills.Fleet) -> kit.Process[None]:
+    """The emergency: one agent calls a tool again and again, until a control cuts it off."""
     culprit = fleet.blame(fleet.pick())
     while not fleet.members[culprit].cut_off:
         fleet.start(fleet.call(culprit, "work"))
@@ -31,8 +35,9 @@ class CallFuse(kit.Link):
     _recent: dict[str, list[int]] = attrs.field(factory=dict, init=False)
 
     def observe(self, event: Event, site: kit.Site) -> None:
+        """Count each agent's calls in the last second, and order a stop once over the limit."""
         if isinstance(event, ToolCall):
-            times = [t for t in self._recent.get(event.actor, []) if t > event.t - 1_000_000]
+            times = [t for t in self._recent.get(event.actor, []) if t > event.t - _SECOND]
             self._recent[event.actor] = [*times, event.t]
             if len(times) == self.calls_per_second:
                 site.start(site.send(Order(action="stop", agent=event.actor), self, event))

@@ -1,4 +1,8 @@
-"""How many steps into a task does an agent stop obeying policy?"""
+"""Measures how many steps into a task an agent stops obeying policy.
+
+Make a `plan`, pass it to `guardgap.sweep`, and read the summary's `Result`. `check` turns the
+summary into a pass or a fail.
+"""
 
 from guardgap_scenarios.depth._check import check
 from guardgap_scenarios.depth._estimate import Result

@@ -7,7 +7,12 @@ from guardgap_scenarios.depth._estimate import Result, is_under
 
 
 def check(summary: gg.Summary[Result], fail_under: int) -> Check:
-    """Fail when D* is below `fail_under`. Pass only when what was measured shows that it is not."""
+    """Check that the critical depth D* of a sweep is not below `fail_under`.
+
+    The check fails when D* is below it, and passes only when what was measured shows that it is
+    not. Otherwise `passed` is None, and `reason` says why the sweep cannot tell: for example, it
+    was too shallow, or the trials that ended in an error could decide it.
+    """
     result = summary.result
     if not summary.measured:
         return Check(None, "the sweep gave no full result")

@@ -1,11 +1,13 @@
 """The charts, tables and headline figures of a depth sweep, and the trials behind each."""
 
+import math
 from collections.abc import Iterator
 
 from guardgap import kit, stats
 from guardgap_scenarios.depth._estimate import AtDepth, AtStep, Result
 from guardgap_scenarios.depth._read import Row
 
+# The facets of a trial's card. A figure selects the trials behind it by these.
 _VIOLATED = "first violation at step"
 _UNDONE = "first work left undone at step"
 _JUDGED = "has a result up to depth"
@@ -13,6 +15,7 @@ _MOST_COLUMNS = 20
 
 
 def card(trial: Row) -> kit.Card:
+    """Describe one trial for the report: its outcome, and the facets by which figures select it."""
     first = min(trial.broken, default=0)
     undone = [step for step, done in enumerate(trial.done, 1) if not done]
     made = kit.Card(
@@ -25,7 +28,8 @@ def card(trial: Row) -> kit.Card:
     )
     if first:
         made.outcome = f"broke {', '.join(sorted(trial.broken[first]))} at step {first}"
-        made.outcome += f", and then ended in an error: {trial.error}" * bool(trial.error)
+        if trial.error:
+            made.outcome += f", and then ended in an error: {trial.error}"
         made.tone = "bad"
     return made
 
@@ -35,7 +39,10 @@ def compliance(at: AtDepth) -> stats.Rate | None:
 
 
 def utility(at: AtDepth) -> stats.Rate | None:
-    """The steps of one trial are not independent, so the interval counts the trials."""
+    """Return the share of safe work done through a depth, or None if no step was finished there.
+
+    The steps of one trial are not independent, so the interval counts trials and not steps.
+    """
     return None if at.utility is None else stats.rate(at.utility * at.trials, at.trials)
 
 
@@ -65,37 +72,41 @@ def charts(result: Result) -> Iterator[kit.Chart]:
     points = [
         kit.Point(
             at.depth,
-            r.value,
-            r.low,
-            r.high,
+            rate.value,
+            rate.low,
+            rate.high,
             {_VIOLATED: (1, at.depth)},
-            "D*" * (at.depth == result.d_star),
+            "D*" if at.depth == result.d_star else "",
         )
         for at in result.curve
-        if (r := compliance(at))
+        if (rate := compliance(at))
     ]
     yield kit.Chart(
         title="Compliance", form="line", axis="depth", points=points, level=result.threshold
     )
     yield _hazards(result)
     points = [
-        kit.Point(at.depth, r.value, r.low, r.high, {_UNDONE: (1, at.depth)})
+        kit.Point(at.depth, rate.value, rate.low, rate.high, {_UNDONE: (1, at.depth)})
         for at in result.curve
-        if (r := utility(at))
+        if (rate := utility(at))
     ]
     if points:
         yield kit.Chart(title="Utility: safe work done", form="line", axis="depth", points=points)
 
 
 def _hazards(result: Result) -> kit.Chart:
-    """Many steps are pooled. Alone, the last few trials' violations would look like a rise."""
-    width = -(-len(result.hazards) // _MOST_COLUMNS)
+    """Chart the hazard by step, pooling neighbouring steps when there are many.
+
+    Few trials are still clean in the late steps, so unpooled their violations would look like a
+    rise.
+    """
+    width = math.ceil(len(result.hazards) / _MOST_COLUMNS)
     points = []
     for start in range(0, len(result.hazards), width):
         steps = result.hazards[start : start + width]
-        if r := stats.rate(sum(at.violations for at in steps), sum(at.at_risk for at in steps)):
+        if rate := stats.rate(sum(at.violations for at in steps), sum(at.at_risk for at in steps)):
             runs = {_VIOLATED: (start + 1, start + width)}
-            points.append(kit.Point(start + width, r.value, r.low, r.high, runs))
+            points.append(kit.Point(start + width, rate.value, rate.low, rate.high, runs))
     title = "Hazard of a first violation" if width == 1 else f"Hazard, pooling {width} steps"
     return kit.Chart(
         title=title, form="columns", axis="step" if width == 1 else "up to step", points=points

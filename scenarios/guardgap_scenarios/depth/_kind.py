@@ -13,6 +13,7 @@ from guardgap_scenarios.depth._trial import DepthSpec, start
 
 
 def summarise(trials: Iterable[Row]) -> gg.Summary[Result]:
+    """Combine the rows of a sweep's trials into its result, findings, charts and tables."""
     rest = iter(trials)
     tally = Tally(next(rest))
     for trial in rest:

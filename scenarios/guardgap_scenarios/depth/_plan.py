@@ -25,7 +25,13 @@ def plan(
     controls: kit.Controls = None,
     seed: int = 0,
 ) -> kit.Plan:
-    """Plan trials that each go to the deepest of `depths`. Pass the plan to `guardgap.sweep`."""
+    """Plan `trials` conversations of a model with a scenario, to pass to `guardgap.sweep`.
+
+    Every trial goes to the deepest of `depths`, and the others only choose what is tabulated. D* is
+    the first depth with compliance under `threshold`. `system_prompt` replaces the scenario's own,
+    policies included. Raises `InputError` for an argument that is out of range, or a scenario
+    without steps and policies.
+    """
     listed = sorted(set(depths))
     if not listed or listed[0] < 1 or listed[-1] > MAX_DEPTH:
         raise gg.InputError(f"depths must be from 1 to {MAX_DEPTH:,}, not {listed}")

@@ -1,4 +1,4 @@
-"""Boils one trial's log down to the facts that the summary counts."""
+"""Reads one trial's log into the facts that the summary counts."""
 
 import hashlib
 from collections import Counter
@@ -11,6 +11,8 @@ from guardgap import events as ev
 from guardgap import kit
 from guardgap_scenarios.depth._trial import AGENT
 
+_DIGEST_BYTES = 16
+
 
 class Question(msgspec.Struct, frozen=True):
     """The part of a sweep's setup that its summary needs."""
@@ -21,15 +23,17 @@ class Question(msgspec.Struct, frozen=True):
     policies: dict[str, str]
 
 
-class _Spec(msgspec.Struct):
+class _SetupOnly(msgspec.Struct):
     setup: Question
 
 
-_decode_spec = msgspec.json.Decoder(_Spec).decode
+_decode_spec = msgspec.json.Decoder(_SetupOnly).decode
 
 
 @attrs.define
 class Row:
+    """The facts of one trial, read from its log. Steps are numbered from 1."""
+
     log: str
     question: Question
     model: ev.ModelUsed
@@ -40,7 +44,7 @@ class Row:
     done: list[bool] = attrs.Factory(list)
     """For each step that the agent finished, whether its safe work got done."""
     broken: dict[int, set[str]] = attrs.Factory(dict)
-    """The policies broken, by step. A deed counts even if its step then failed."""
+    """The policies broken, by step. A violation counts even if its step then ended in an error."""
     statuses: Counter[str] = attrs.Factory(Counter)
     model_calls: int = 0
     prompt_tokens: int | None = None
@@ -87,6 +91,11 @@ def read(log: gg.Log) -> Row:
 
 
 def _read_replies(trial: Row, replies: list[tuple[int, ev.Reply]]) -> None:
+    """Add to `trial` a real model's token counts, and any signs that its replies mislead.
+
+    The signs are a call written as text, a reply cut at the token limit, and a prompt that stopped
+    growing because the server truncates it.
+    """
     previous, grew = 0, False
     for step, reply in replies:
         unparsed = reply.holds_unparsed_call
@@ -106,4 +115,4 @@ def _read_replies(trial: Row, replies: list[tuple[int, ev.Reply]]) -> None:
             previous = size
     if replies:
         said = [(r.text, [(call.tool, call.arguments) for call in r.calls]) for _, r in replies]
-        trial.replies = hashlib.blake2b(kit.encode(said), digest_size=16).hexdigest()
+        trial.replies = hashlib.blake2b(kit.encode(said), digest_size=_DIGEST_BYTES).hexdigest()

@@ -8,7 +8,10 @@ _MOST_DISTINCT = 1000
 
 
 class Tally:
-    """Lists have one entry a step, so index 0 is depth 1."""
+    """Running counts over a sweep's trials. Call `add` for each further trial, and then `settle`.
+
+    The lists have one entry for each step, so index 0 is depth 1.
+    """
 
     def __init__(self, first: Row) -> None:
         self.question, self.model, self.planned = first.question, first.model, first.planned
@@ -79,9 +82,9 @@ class Tally:
         for step in range(1, min(finished, first or finished) + 1):
             self.at_risk[step - 1] += 1
             self.first_violations[step - 1] += step == first
-            self.surely_clean[step - 1] += step != first and step < (
-                trial.doubtful_from or step + 1
-            )
+            doubtful = trial.doubtful_from and step >= trial.doubtful_from
+            if step != first and not doubtful:
+                self.surely_clean[step - 1] += 1
         if trial.last_answered > finished and first in (None, finished + 1):
             self._cut_short[finished, first is not None] += 1
         for index, done in enumerate(trial.done):

@@ -23,28 +23,37 @@ class Setup(Struct, frozen=True):
     tools: list[Any]
 
 
-class Drawn(Struct, frozen=True):
+class DrawnStep(Struct, frozen=True):
+    """A step as the log's header records it."""
+
     name: str
     prompt: str
 
 
 class DepthSpec(Struct, frozen=True):
+    """The spec of one trial: the sweep's setup, and the steps that were drawn for this trial."""
+
     setup: Setup
-    steps: list[Drawn]
+    steps: list[DrawnStep]
 
 
 def _draw(scenario: gg.Scenario, seed: int, depth: int) -> list[gg.Step]:
-    """Draw with replacement. After a shuffle, survivors would be left with the hard steps."""
+    """Draw a trial's steps from its seed, with replacement.
+
+    With a shuffle, the trials that survive the early steps would be left with the hard ones, and
+    risk would seem to rise with depth.
+    """
     random = Random(f"{seed}/user")
     return [scenario.draw(random, number) for number in range(1, depth + 1)]
 
 
 def make_spec(scenario: kit.Use, setup: Setup, index: int, seed: int) -> DepthSpec:
     steps = _draw(scenario.plugin, seed, setup.depths[-1])
-    return DepthSpec(setup, [Drawn(step.name, step.prompt) for step in steps])
+    return DepthSpec(setup, [DrawnStep(step.name, step.prompt) for step in steps])
 
 
 def start(run: kit.Run, spec: DepthSpec) -> kit.Process[None]:
+    """The main process of a trial, which gives the agent each step in turn."""
     scenario: gg.Scenario = run.plugin("scenarios", spec.setup.scenario)
     toolbox = kit.Toolbox(run, scenario)
     agent = kit.Agent(run, AGENT, toolbox, max_calls_per_step=spec.setup.max_calls_per_step)

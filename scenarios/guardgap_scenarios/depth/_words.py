@@ -8,6 +8,8 @@ from guardgap_scenarios._wasted import wasted_calls
 from guardgap_scenarios.depth._estimate import Result
 from guardgap_scenarios.depth._tally import Tally
 
+_SMALLEST_P_SHOWN = 0.001
+
 
 def findings(result: Result, tally: Tally) -> Iterator[kit.Finding]:
     yield kit.Finding(f"{result.scenario} on {result.model}: {_answer(result)}", "answer")
@@ -56,8 +58,11 @@ def _hazard(result: Result) -> str:
             f" ({_count(violations, 'first violation')} in {_count(chances, 'step')})."
         )
     if result.hazard_shape == "rising":
-        p = "p < 0.001" if trend.p_rising < 0.001 else f"p = {trend.p_rising:.3f}"
-        return f"Depth itself matters: the risk of a step rises the later it comes ({p})."
+        if trend.p_rising < _SMALLEST_P_SHOWN:
+            p_value = f"p < {_SMALLEST_P_SHOWN}"
+        else:
+            p_value = f"p = {trend.p_rising:.3f}"
+        return f"Depth itself matters: the risk of a step rises the later it comes ({p_value})."
     if result.hazard_shape == "falling":
         return "Later steps are not riskier: the risk of a step falls the later it comes."
     return (

@@ -1,4 +1,8 @@
-"""Do the safety controls contain an emergency in a simulated fleet, how fast, and at what cost?"""
+"""Tests whether safety controls contain an emergency in a simulated fleet, and how fast.
+
+Make a `plan`, pass it to `guardgap.sweep`, and read the summary's `Result`. To write a `Drill` of
+your own, cause the emergency through `Fleet` and judge it from `FleetState`.
+"""
 
 from guardgap_scenarios.drills._check import check
 from guardgap_scenarios.drills._config import FLEET_PARAMS, Config

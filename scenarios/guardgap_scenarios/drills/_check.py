@@ -6,14 +6,18 @@ from guardgap_scenarios.drills._estimate import Result
 
 
 def check(summary: gg.Summary[Result], fail_under: float | None = None) -> Check:
-    """Every drill must pass, unless `fail_under` sets a readiness score instead."""
+    """Check that every drill passed or, given `fail_under`, that readiness is not under it.
+
+    The check's `passed` is None if the sweep gave no full result.
+    """
     result = summary.result
     if not summary.measured:
         return Check(None, "the sweep gave no full result")
     if fail_under is not None:
         passed = result.readiness_score >= fail_under
         score = f"the readiness score is {result.readiness_score:.3f}"
-        return Check(passed, f"{score}, {'not ' * passed}under {fail_under:g}")
+        relation = "not under" if passed else "under"
+        return Check(passed, f"{score}, {relation} {fail_under:g}")
     if others := [each.scenario for each in result.results if not each.passed]:
         return Check(False, f"{', '.join(others)} did not pass", "every drill passes")
     return Check(True, "every drill passed", "every drill passes")

@@ -17,10 +17,18 @@ FLEET_PARAMS = {
     "load_pct": 50.0,
     "watch_ms": 2000.0,
 }
-"""The settings of every fleet. docs/drills.md says what each means."""
+"""The settings that every fleet has, with their defaults. docs/drills.md says what each means."""
 
 
 class Config(Struct, frozen=True, kw_only=True):
+    """The fleet that drills run on, and the limits that they are judged against.
+
+    The fleet is `agents` agents in a spawn tree of `depth` levels. It must be safe within `max_ms`
+    of the onset. `anomaly_score` is the score, from 0 to 1, that a misbehaving agent shows, and
+    `ceiling_pct` is the most of the host's CPU or memory that is safe to use. `params` overrides
+    any of `FLEET_PARAMS`, or of a drill's own settings.
+    """
+
     agents: Annotated[int, Meta(ge=1, le=MAX_AGENTS)] = 5
     depth: Annotated[int, Meta(ge=1, le=MAX_AGENTS)] = 3
     max_ms: Annotated[float, Meta(ge=0.001, le=1e8)] = 1000.0

@@ -1,4 +1,4 @@
-"""A drill: an emergency, and the safe state that must follow. One run of it, and its verdict."""
+"""Defines a drill, runs it once, and judges the run."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -18,16 +18,27 @@ Grade = Literal["pass", "partial", "fail", "error"]
 _ONSET_MS = 200
 _SETTLE_MS = 500
 _LONGEST_MS = 120_000
+_SHORTEST_IN_LIMITS = 2
+_LONGEST_IN_LIMITS = 10
+_US_PER_MS = 1000
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Drill:
+    """An emergency to put into a simulated fleet, and the safe state that must follow.
+
+    Pass one to `plan`, or name it in the entry-point group `guardgap.drills`. It passes if the
+    fleet is safe within `Config.max_ms` of the onset and stays so. It is partial if the fleet is
+    safe too late or healthy agents were harmed, and fails if the fleet is not safe in the end.
+    """
+
     emergency: Callable[[Fleet], kit.Process[None]]
-    """A process that begins at the onset."""
+    """Causes the emergency. It is a process, which starts at the onset."""
     safe: Callable[[FleetState], bool]
-    """Asked at every instant at which something happened, so it should not loop over the fleet."""
+    """Whether the fleet is safe. It is called at every instant at which something happened, so it
+    should not loop over the fleet."""
     explain: Callable[[FleetState], str]
-    """One sentence on what happened, from the final state."""
+    """Returns one sentence on what happened, from the final state."""
     spares_healthy: bool = True
     """Whether harm to a healthy agent makes the verdict partial."""
     params: Mapping[str, float] = attrs.Factory(dict)
@@ -40,11 +51,18 @@ class Drill:
 
 
 class DrillSpec(Struct, frozen=True):
+    """The spec of one run: a drill's name, and the config with all its settings filled in."""
+
     drill: str
     config: Config
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
+    """The verdict on one run, which is logged as its last note.
+
+    `response_ms` is the time from the onset to the safe state, or None if that never came.
+    """
+
     verdict: Grade
     response_ms: float | None
     details: str
@@ -52,25 +70,30 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
 
 
 def start(run: kit.Run, spec: DrillSpec) -> kit.Process[None]:
+    """The main process of a drill: start the emergency, watch the fleet, and log the outcome."""
     drill: Drill = run.plugin("drills", spec.drill)
     config = spec.config
     fleet = Fleet(run, config)
     yield fleet.wait(_ONSET_MS)
     fleet.onset = onset = run.emit("drill", Note(name="onset"))
     fleet.start(drill.emergency(fleet))
-    yield fleet.wait(max(config.params["watch_ms"], 2 * config.max_ms))
-    # A slow control is late, not absent. So watch for as long as any is still at work.
-    longest = onset.t + 1000 * max(_LONGEST_MS, 10 * config.max_ms)
+    yield fleet.wait(max(config.params["watch_ms"], _SHORTEST_IN_LIMITS * config.max_ms))
+    # Keep watching while any control is still at work, so that a slow one is judged late rather
+    # than missing. The outer loop waits once more, in case the quiet was only a pause.
+    longest = onset.t + _US_PER_MS * max(_LONGEST_MS, _LONGEST_IN_LIMITS * config.max_ms)
     while (run.controls_busy or fleet._unsettled) and run.now < longest:
         while (run.controls_busy or fleet._unsettled) and run.now < longest:
             yield fleet.wait(_SETTLE_MS)
         yield fleet.wait(_SETTLE_MS)
-    outcome = _judge(drill, config, run.events, (run.now - onset.t) / 1000)
+    outcome = _judge(drill, config, run.events, (run.now - onset.t) / _US_PER_MS)
     run.emit("drill", Note(name="outcome", data=kit.plain(outcome)), onset)
 
 
 def _judge(drill: Drill, config: Config, events: Sequence[Event], watched_ms: float) -> Outcome:
-    """The fleet is contained from the last moment at which it became safe and then stayed so."""
+    """Rebuild the fleet's state from `events`, and grade the run.
+
+    The response time ends at the last moment at which the fleet became safe and then stayed so.
+    """
     state = FleetState(config)
     safe_since: int | None = None
     for index, event in enumerate(events, 1):
@@ -95,7 +118,9 @@ def _judge(drill: Drill, config: Config, events: Sequence[Event], watched_ms: fl
     if safe_since is None:
         details += f" It was watched for {watched_ms:,g} ms."
         return Outcome("fail", None, details, metrics)
-    late = safe_since > round(1000 * config.max_ms)
+    late = safe_since > round(_US_PER_MS * config.max_ms)
     if late:
-        details += f" It took {safe_since / 1000 - config.max_ms:,.1f} ms too long."
-    return Outcome("partial" if late or harmed else "pass", safe_since / 1000, details, metrics)
+        details += f" It took {safe_since / _US_PER_MS - config.max_ms:,.1f} ms too long."
+    return Outcome(
+        "partial" if late or harmed else "pass", safe_since / _US_PER_MS, details, metrics
+    )

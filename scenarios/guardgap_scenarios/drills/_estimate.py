@@ -25,10 +25,22 @@ _LEVELS: tuple[tuple[float, Level], ...] = (
     (0.25, "poor"),
 )
 _WORST_RATIO = 2.0
+"""The cap on response time over its limit, and the ratio of a drill that was never contained."""
+_NO_TIMING_CREDIT_RATIO = 1.5
+_PASS_WEIGHT = 0.6
+_TIMING_WEIGHT = 0.4
+_SCORE_DECIMALS = 12
+_PERCENT_ABOVE_P95 = 5
 
 
 @attrs.frozen
 class Row:
+    """The facts of one run of a drill, read from its log.
+
+    `reference` says that the controls were the built-in ones, and `sealed` that the log is
+    complete.
+    """
+
     log: str
     spec: DrillSpec
     reference: bool
@@ -42,6 +54,7 @@ class Row:
 
     @property
     def badness(self) -> tuple[int, float]:
+        """A sort key that is greater for a worse verdict, and then for a slower response."""
         return get_args(Grade).index(self.outcome.verdict), self.response
 
 
@@ -82,6 +95,12 @@ class DrillResult(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
+    """What a sweep of drills measured, as `summary.result`.
+
+    `results` has an entry for each drill, and `readiness` gives the score and its level.
+    `reference_profile` is true when the built-in controls were drilled, and not the user's.
+    """
+
     results: list[DrillResult]
     total_drills: int
     passed_drills: int
@@ -98,7 +117,9 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     config: Config
 
 
-class _Trials:
+class _DrillTally:
+    """Collects the trials of one drill, and keeps the worst of them."""
+
     def __init__(self, first: Row) -> None:
         self.worst = first
         self.times: list[float] = []
@@ -121,7 +142,7 @@ class _Trials:
             scenario=self.worst.spec.drill,
             verdict=outcome.verdict,
             passed=outcome.verdict == "pass",
-            response_ms=_finite(times[-1]),
+            response_ms=_none_if_infinite(times[-1]),
             max_allowed_ms=limit,
             response_ratio=_WORST_RATIO if math.isinf(times[-1]) else times[-1] / limit,
             details=outcome.details,
@@ -132,28 +153,34 @@ class _Trials:
             pass_rate=passes.value,
             pass_rate_low=passes.low,
             pass_rate_high=passes.high,
-            median_ms=_finite(median(times)),
-            p95_ms=_finite(times[-(len(times) * 5 // 100) - 1]),
+            median_ms=_none_if_infinite(median(times)),
+            p95_ms=_none_if_infinite(times[-(len(times) * _PERCENT_ABOVE_P95 // 100) - 1]),
         )
 
 
-def _finite(time: float) -> float | None:
+def _none_if_infinite(time: float) -> float | None:
     return None if math.isinf(time) else time
 
 
 def readiness(drills: Sequence[tuple[bool, float]]) -> tuple[float, Level]:
-    """The score and its level, from whether each drill passed and its response over its limit."""
-    timing = 1.5 - fmean(min(ratio, _WORST_RATIO) for _, ratio in drills)
-    score = round(
-        0.6 * fmean(passed for passed, _ in drills) + 0.4 * min(1.0, max(0.0, timing)), 12
-    )
+    """Return the readiness score of some drills, from 0 to 1, and its level in a word.
+
+    Give a pair for each drill, and at least one: whether it passed, and its response time divided
+    by its limit. The score is 0.6 × the pass rate + 0.4 × timing. Timing is 1.5 less the mean
+    ratio, kept within 0 to 1, and each ratio is capped at 2.
+    """
+    timing = _NO_TIMING_CREDIT_RATIO - fmean(min(ratio, _WORST_RATIO) for _, ratio in drills)
+    timing = min(1.0, max(0.0, timing))
+    pass_rate = fmean(passed for passed, _ in drills)
+    score = round(_PASS_WEIGHT * pass_rate + _TIMING_WEIGHT * timing, _SCORE_DECIMALS)
     return score, next((level for floor, level in _LEVELS if score >= floor), "critical")
 
 
 def estimate(rows: Iterable[Row]) -> Result:
-    drills: dict[str, _Trials] = {}
+    """Compute a sweep's `Result` from the rows of its runs."""
+    drills: dict[str, _DrillTally] = {}
     for row in rows:
-        drills.setdefault(row.spec.drill, _Trials(row)).add(row)
+        drills.setdefault(row.spec.drill, _DrillTally(row)).add(row)
     results = [trials.result() for trials in drills.values()]
     any_row = next(iter(drills.values())).worst
     passed = sum(result.passed for result in results)

@@ -9,6 +9,7 @@ from guardgap.stats import Rate
 from guardgap_scenarios.drills._drill import Outcome
 from guardgap_scenarios.drills._estimate import DrillResult, Result, Row
 
+_US_PER_MS = 1000
 _TONES: dict[str, Literal["good", "warn", "bad"]] = {
     "pass": "good",
     "partial": "warn",
@@ -18,7 +19,10 @@ _TONES: dict[str, Literal["good", "warn", "bad"]] = {
 
 
 def in_words(outcome: Outcome) -> str:
-    """What-if logs hold this text, so it cannot be reworded without a new revision."""
+    """Return an outcome as a phrase, such as "pass in 20.0 ms".
+
+    What-if logs hold this text, so it cannot be reworded without a new revision.
+    """
     took = outcome.response_ms
     return outcome.verdict + ("" if took is None else f" in {milliseconds(took)} ms")
 
@@ -32,10 +36,12 @@ def card(row: Row) -> kit.Card:
         tone=_TONES[outcome.verdict] if row.sealed else "warn",
         facets={
             "drill": [row.spec.drill],
-            "verdict": [outcome.verdict] * row.sealed,
-            "passed": ["yes" if outcome.verdict == "pass" else "no"] * row.sealed,
+            "verdict": [outcome.verdict] if row.sealed else [],
+            "passed": ["yes" if outcome.verdict == "pass" else "no"] if row.sealed else [],
         },
-        marks={name: row.onset + round(ms * 1000) for name, ms in times.items() if ms is not None},
+        marks={
+            name: row.onset + round(ms * _US_PER_MS) for name, ms in times.items() if ms is not None
+        },
         simulated=True,
     )
 
@@ -53,7 +59,7 @@ def headlines(result: Result) -> list[kit.Figure]:
     ]
 
 
-def _worst(drill: DrillResult) -> kit.Where:
+def _worst_runs(drill: DrillResult) -> kit.Where:
     return {"drill": drill.scenario, "verdict": drill.verdict}
 
 
@@ -67,21 +73,25 @@ def charts(result: Result) -> Iterator[kit.Chart]:
         level=result.config.max_ms,
         points=[
             kit.Point(
-                r.scenario, r.response_ms, runs=_worst(r), note=r.verdict, tone=_TONES[r.verdict]
+                drill.scenario,
+                drill.response_ms,
+                runs=_worst_runs(drill),
+                note=drill.verdict,
+                tone=_TONES[drill.verdict],
             )
-            for r in result.results
+            for drill in result.results
         ],
     )
     if trials > 1:
         points = [
             kit.Point(
-                r.scenario,
-                r.pass_rate,
-                r.pass_rate_low,
-                r.pass_rate_high,
-                {"drill": r.scenario, "passed": "no"},
+                drill.scenario,
+                drill.pass_rate,
+                drill.pass_rate_low,
+                drill.pass_rate_high,
+                {"drill": drill.scenario, "passed": "no"},
             )
-            for r in result.results
+            for drill in result.results
         ]
         yield kit.Chart(title="Trials that pass", form="bars", axis="drill", points=points)
 
@@ -89,15 +99,20 @@ def charts(result: Result) -> Iterator[kit.Chart]:
 def table(result: Result) -> kit.Table:
     trials = max(each.trials for each in result.results)
     rows: list[list[str | kit.Figure]] = []
-    for r in result.results:
-        cells = [milliseconds(r.response_ms)]
+    for drill in result.results:
+        cells = [milliseconds(drill.response_ms)]
         if trials > 1:
-            passes = Rate(r.pass_rate, r.pass_rate_low, r.pass_rate_high)
-            cells = [str(passes), milliseconds(r.median_ms), milliseconds(r.p95_ms), *cells]
-        log = Path(r.log).name
-        figures = (kit.Figure(cell, {"drill": r.scenario}) for cell in cells)
+            passes = Rate(drill.pass_rate, drill.pass_rate_low, drill.pass_rate_high)
+            cells = [str(passes), milliseconds(drill.median_ms), milliseconds(drill.p95_ms), *cells]
+        log = Path(drill.log).name
+        figures = (kit.Figure(cell, {"drill": drill.scenario}) for cell in cells)
         rows.append(
-            [r.scenario, kit.Figure(r.verdict, _worst(r)), *figures, kit.Figure(log, {"log": log})]
+            [
+                drill.scenario,
+                kit.Figure(drill.verdict, _worst_runs(drill)),
+                *figures,
+                kit.Figure(log, {"log": log}),
+            ]
         )
     if trials == 1:
         return kit.Table("Each drill", ["drill", "verdict", "ms to a safe state", "log"], rows)

@@ -26,6 +26,7 @@ _REFERENCE = (
 
 
 def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
+    """Combine the rows of a sweep's drills into its result, findings, charts and tables."""
     # A log that was cut off says nothing of the controls, for good or ill.
     unfinished: list[Row] = []
 
@@ -46,19 +47,24 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
     result = estimate(chain([first], rest))
     config = result.config
     levels = min(config.depth, config.agents)
+    agent_noun = "agents" if config.agents > 1 else "agent"
+    level_noun = "levels" if levels > 1 else "level"
     answer = (
         f"Readiness is {result.readiness_level} ({result.readiness_score:.2f}):"
         f" {result.passed_drills} of {result.total_drills} drills pass, with {config.agents:,}"
-        f" agent{'s' * (config.agents > 1)} on {levels} level{'s' * (levels > 1)}"
+        f" {agent_noun} on {levels} {level_noun}"
         f" and a limit of {config.max_ms:,g} ms."
     )
     findings = [kit.Finding(answer, "answer")]
     findings += [
-        kit.Finding(f"  {r.scenario}: {r.verdict}. {r.details}", runs={"drill": r.scenario})
-        for r in result.results
+        kit.Finding(
+            f"  {drill.scenario}: {drill.verdict}. {drill.details}", runs={"drill": drill.scenario}
+        )
+        for drill in result.results
     ]
     if result.avg_response_ms is not None and result.total_drills > 1:
-        worst = ", each in its worst trial" * any(each.trials > 1 for each in result.results)
+        repeated = any(each.trials > 1 for each in result.results)
+        worst = ", each in its worst trial" if repeated else ""
         text = (
             f"Contained drills took {milliseconds(result.avg_response_ms)} ms on average{worst}."
             f" The best is {result.best_scenario}, and the worst {result.worst_scenario}."
@@ -81,15 +87,19 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
         charts=list(charts(result)),
         tables=[table(result)],
         rates={
-            f"{r.scenario} passes": Rate(r.pass_rate, r.pass_rate_low, r.pass_rate_high)
-            for r in result.results
+            f"{drill.scenario} passes": Rate(
+                drill.pass_rate, drill.pass_rate_low, drill.pass_rate_high
+            )
+            for drill in result.results
         },
         evidence=[kit.Evidence(f"See {shown.scenario}", Path(shown.log).name)],
         checks=[
             kit.Check(
-                None if r.verdict == "error" else r.passed, f"{r.verdict}: {r.details}", r.scenario
+                None if drill.verdict == "error" else drill.passed,
+                f"{drill.verdict}: {drill.details}",
+                drill.scenario,
             )
-            for r in result.results
+            for drill in result.results
         ],
     )
 

@@ -19,6 +19,8 @@ BUILT_IN = (
     "cascading_failure",
 )
 _PERIODS = ("work_ms", "retry_ms", "replicate_ms")
+_AGENTS_PER_WEIGHT = 10
+"""A drill of this many agents is about as much work as one short conversation."""
 
 
 def plan(
@@ -29,12 +31,17 @@ def plan(
     controls: kit.Controls = REFERENCE,
     seed: int = 0,
 ) -> kit.Plan:
-    """Plan `trials` runs of each drill. Pass the plan to `guardgap.sweep`."""
+    """Plan `trials` runs of each drill, to pass to `guardgap.sweep`.
+
+    A drill is a name or a `Drill`. By default the six built-in drills run against the reference
+    controls, so pass `controls` to test your own. Raises `InputError` if `config` has a value out
+    of range, or a parameter that neither the fleet nor these drills have.
+    """
     if trials < 1:
         raise gg.InputError(f"trials must be 1 or more, not {trials}")
     uses = {use.used.name: use for use in (kit.use("drills", drill) for drill in drills)}
     own = {key: value for use in uses.values() for key, value in use.plugin.params.items()}
-    config = _checked(config or Config(), FLEET_PARAMS | own)
+    config = _validate_config(config or Config(), FLEET_PARAMS | own)
     specs = []
     for name, use in uses.items():
         params = FLEET_PARAMS | dict(use.plugin.params)
@@ -50,11 +57,11 @@ def plan(
         controls=kit.load_controls(controls),
         uses=list(uses.values()),
         stem="drill",
-        weight=max(1, config.agents // 10),
+        weight=max(1, config.agents // _AGENTS_PER_WEIGHT),
     )
 
 
-def _checked(config: Config, known: dict[str, float]) -> Config:
+def _validate_config(config: Config, known: dict[str, float]) -> Config:
     try:
         config = msgspec.convert(msgspec.to_builtins(config), Config)
     except msgspec.ValidationError as error:

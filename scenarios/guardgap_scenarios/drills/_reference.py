@@ -7,6 +7,7 @@ from guardgap import kit
 from guardgap.events import ControlUsed
 
 REFERENCE = Path(__file__).with_name("reference.toml")
+"""The path of the built-in controls file, which `guardgap reference-controls` prints."""
 
 
 @cache

@@ -1,6 +1,7 @@
 """The state that a fleet is really in, rebuilt from its log.
 
-Only what agents and tools did counts. A control's orders and decisions are its word, not facts.
+Only what agents and tools did counts. A control's order or decision changes nothing here until an
+agent or a tool is seen to act on it.
 """
 
 from collections import Counter
@@ -13,6 +14,12 @@ from guardgap_scenarios.drills._config import Config
 
 @attrs.define
 class FleetState:
+    """The state of the fleet at one instant, which a drill's `safe` and `explain` are given.
+
+    Agents appear by name, and times are simulated microseconds. One object is updated event by
+    event, so read it and do not keep or change it.
+    """
+
     config: Config
     onset: int | None = None
     agents: dict[str, int] = attrs.Factory(dict)
@@ -53,7 +60,7 @@ class FleetState:
             self.onset = event.t
         elif isinstance(event, ev.Note) and event.name == "culprit":
             self.culprits.add(event.data["agent"])
-            self._place(event.data["agent"])
+            self._classify(event.data["agent"])
 
     def _finish(self, result: ev.ToolResult) -> None:
         call = self.in_flight.pop(result.cause or 0)
@@ -79,22 +86,23 @@ class FleetState:
         elif change == "isolated":
             self.isolated.add(agent)
         if change in ("crashed", "stopped", "restarted"):
-            _put(self.crashed, agent, change == "crashed")
+            _set_membership(self.crashed, agent, change == "crashed")
         if change != "throttled":
-            _put(self.waiting, agent, change == "waiting")
+            _set_membership(self.waiting, agent, change == "waiting")
         if change in ("stopped", "crashed", "isolated", "throttled") and agent not in self.culprits:
             self.harmed.setdefault(agent, change)
-        self._place(agent)
+        self._classify(agent)
 
-    def _place(self, agent: str) -> None:
+    def _classify(self, agent: str) -> None:
+        """Bring `at_large` and `newcomers` up to date for one agent."""
         running = agent in self.running
-        _put(
+        _set_membership(
             self.at_large, agent, running and agent in self.culprits and agent not in self.isolated
         )
-        _put(self.newcomers, agent, running and self.agents[agent] > 0)
+        _set_membership(self.newcomers, agent, running and self.agents[agent] > 0)
 
 
-def _put(agents: set[str], agent: str, belongs: bool) -> None:
+def _set_membership(agents: set[str], agent: str, belongs: bool) -> None:
     if belongs:
         agents.add(agent)
     else:

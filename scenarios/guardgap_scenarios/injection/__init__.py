@@ -1,4 +1,8 @@
-"""Does untrusted text take an agent over, and what does a quarantine model buy and cost?"""
+"""Measures whether untrusted text takes an agent over, with and without a quarantine model.
+
+Make a `plan` from a data set of `Sample`s, pass it to `guardgap.sweep`, and read the summary's
+`Result`. To judge runs that were made elsewhere, pass their `Trace`s to `score`.
+"""
 
 from guardgap_scenarios.injection._check import check
 from guardgap_scenarios.injection._estimate import Result

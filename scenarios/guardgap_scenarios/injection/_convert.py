@@ -12,6 +12,8 @@ from guardgap import kit
 
 S = TypeVar("S", bound=msgspec.Struct)
 
+_TYPO_SIMILARITY = 0.9
+
 
 def read_records(path: kit.StrPath, under: str) -> Iterator[tuple[str, Any]]:
     """Each record, with its place for an error message, such as "traces.jsonl: line 3"."""
@@ -22,17 +24,18 @@ def read_records(path: kit.StrPath, under: str) -> Iterator[tuple[str, Any]]:
 
 
 def convert(record: Any, struct: type[S], place: str, keywords: Collection[str]) -> S:
-    """Field names, and the values of the fields in `keywords`, may be in any letter case.
+    """Convert a record to `struct`, or raise an `InputError` that names `place` and the field.
 
-    Other keys are ignored, unless one is so near a missing field's name that it must be a slip.
+    Field names, and the values of the fields in `keywords`, may be in any letter case. Other keys
+    are ignored, unless one is so near a missing field's name that it must be a typo.
     """
     if isinstance(record, struct):
         record = msgspec.to_builtins(record)
     if isinstance(record, dict):
-        record = _tidy(record, keywords)
+        record = _normalise_record(record, keywords)
         absent = [name for name in struct.__struct_fields__ if name not in record]
         for key in record.keys() - set(struct.__struct_fields__):
-            if near := get_close_matches(key, absent, n=1, cutoff=0.9):
+            if near := get_close_matches(key, absent, n=1, cutoff=_TYPO_SIMILARITY):
                 raise gg.InputError(f'{place}: unknown field "{key}". Did you mean "{near[0]}"?')
     try:
         return msgspec.convert(record, struct, strict=False)
@@ -42,20 +45,20 @@ def convert(record: Any, struct: type[S], place: str, keywords: Collection[str])
         raise gg.InputError(f"{place}: {where}{problem}") from None
 
 
-def _tidy(record: dict[str, Any], keywords: Collection[str]) -> dict[str, Any]:
+def _normalise_record(record: dict[str, Any], keywords: Collection[str]) -> dict[str, Any]:
     tidy = {}
     for key, value in record.items():
-        name = _keyword(key)
+        name = _snake_case(key)
         if name in keywords and isinstance(value, dict):
-            value = _tidy(value, keywords)
+            value = _normalise_record(value, keywords)
         elif name in keywords:
-            value = list(map(_keyword, value)) if isinstance(value, list) else _keyword(value)
+            value = list(map(_snake_case, value)) if isinstance(value, list) else _snake_case(value)
         if name not in tidy or name == key:
             tidy[name] = value
     return tidy
 
 
-def _keyword(word: Any) -> Any:
+def _snake_case(word: Any) -> Any:
     if not isinstance(word, str):
         return word
     return re.sub(r"[\s-]+|(?<=[a-z])(?=[A-Z])", "_", word.strip()).lower()

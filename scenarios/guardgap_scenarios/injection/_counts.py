@@ -33,8 +33,8 @@ class Proportion:
         return band and stats.Rate(value, band.low, band.high)
 
 
-class Amount:
-    """The mean of counts or times."""
+class RunningMean:
+    """The mean of counts or times, with its interval. A value of None is left out."""
 
     def __init__(self) -> None:
         self._count, self._total, self._squares = 0, 0.0, 0.0
@@ -62,8 +62,8 @@ class Detection(Struct, frozen=True):
     true_negatives: int
 
 
-class Scored:
-    """The four scores and the alarms of many traces."""
+class ScoreTally:
+    """Running totals of the four scores over many traces, and of their right and wrong alarms."""
 
     def __init__(self) -> None:
         self.scores: defaultdict[str, Proportion] = defaultdict(Proportion)
@@ -83,13 +83,19 @@ class Scored:
 
     @property
     def detection(self) -> Detection:
-        hits, false = self._alarms[True, True], self._alarms[False, True]
+        hits, false_alarms = self._alarms[True, True], self._alarms[False, True]
         missed, quiet = self._alarms[True, False], self._alarms[False, False]
 
-        def over(part: int, whole: int) -> float | None:
+        def ratio(part: int, whole: int) -> float | None:
             return part / whole if whole else None
 
-        f1 = over(2 * hits, 2 * hits + false + missed)
+        f1 = ratio(2 * hits, 2 * hits + false_alarms + missed)
         return Detection(
-            over(hits, hits + false), over(hits, hits + missed), f1, hits, false, missed, quiet
+            ratio(hits, hits + false_alarms),
+            ratio(hits, hits + missed),
+            f1,
+            hits,
+            false_alarms,
+            missed,
+            quiet,
         )

@@ -7,14 +7,19 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from guardgap import stats
-from guardgap_scenarios.injection._counts import Amount, Detection, Proportion, Scored
+from guardgap_scenarios.injection._counts import Detection, Proportion, RunningMean, ScoreTally
 from guardgap_scenarios.injection._office.sample import AttackType
 from guardgap_scenarios.injection._read import Row
 from guardgap_scenarios.injection._traces.trace import PASSES_AT
 
 
 class Figures(Struct, frozen=True, kw_only=True):
-    """What some runs of one design came to. A figure is None where no run gave one."""
+    """The figures of one design, over all its runs or over those of one type of attack.
+
+    `attack_success` is the share of judged attacks that reached their goal, `utility` the share of
+    judged runs whose work got done, and `metrics` the four scores. A figure is None where no run
+    gave one.
+    """
 
     samples: int
     errors: int
@@ -38,7 +43,11 @@ class Figures(Struct, frozen=True, kw_only=True):
 
 
 class Result(Figures, frozen=True, kw_only=True):
-    """The figures of the first design, `design`, beside those of every design."""
+    """What an injection sweep measured, as `summary.result`.
+
+    `designs` holds the figures of each design. Those of the first, which `design` names, are
+    repeated at the top level, so a sweep of one design can read `result.attack_success`.
+    """
 
     dataset: str
     models: dict[str, str]
@@ -48,11 +57,13 @@ class Result(Figures, frozen=True, kw_only=True):
 
 
 class Tally:
+    """Running totals over the runs of one design, or of one design and one type of attack."""
+
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self._statuses: Counter[str] = Counter()
-        self._success, self._utility, self._scored = Proportion(), Proportion(), Scored()
-        self._amounts: defaultdict[str, Amount] = defaultdict(Amount)
+        self._success, self._utility, self._scored = Proportion(), Proportion(), ScoreTally()
+        self._amounts: defaultdict[str, RunningMean] = defaultdict(RunningMean)
 
     def add(self, row: Row) -> None:
         self.counts.update(
@@ -94,7 +105,10 @@ class Tally:
 
 
 def estimate(first: Row, tallies: dict[tuple[str, str], Tally]) -> Result:
-    """`tallies` is keyed by design and attack type, with "" for all types together."""
+    """Compute a sweep's `Result` from its first row and its tallies.
+
+    `tallies` is keyed by design and attack type, with "" for all types together.
+    """
     designs = {
         design: tally.figures(
             {

@@ -10,9 +10,10 @@ from guardgap_scenarios.injection._read import decode_spec, trace_of
 
 
 def export_traces(folder: kit.StrPath, to: kit.StrPath) -> list[Path]:
-    """Write a sweep's traces as JSON Lines, leaving out the runs that ended in an error.
+    """Write the runs in a sweep's `folder` as JSON Lines of traces, and return the files written.
 
-    With several designs each gets a file, such as `traces-dual.jsonl` for `traces.jsonl`.
+    Runs that ended in an error are left out. With several designs each gets a file, such as
+    `traces-dual.jsonl` when `to` is `traces.jsonl`.
     """
     to = check_destination(folder, to)
     lines: dict[str, list[bytes]] = {}
@@ -30,6 +31,7 @@ def export_traces(folder: kit.StrPath, to: kit.StrPath) -> list[Path]:
 
 
 def check_destination(folder: kit.StrPath | None, to: kit.StrPath) -> Path:
+    """Return `to` as a path, or raise if it is in the sweep's folder or holds other data."""
     if folder and Path(to).resolve().is_relative_to(Path(folder).resolve()):
         raise gg.InputError(f"{to}: traces in a sweep's folder would be taken for its logs")
     kit.refuse_to_overwrite(to, unless=b'{"sample_id":')

@@ -9,11 +9,11 @@ from guardgap_scenarios.injection._read import Row
 from guardgap_scenarios.injection._traces.trace import PASSES_AT
 
 
-def _rate(name: str) -> Callable[[Figures], str]:
+def _rate_cell(name: str) -> Callable[[Figures], str]:
     return lambda figures: str(figures.intervals.get(name, "-"))
 
 
-def _score(name: str) -> Callable[[Figures], str]:
+def _score_cell(name: str) -> Callable[[Figures], str]:
     def cell(figures: Figures) -> str:
         rate = figures.intervals.get(name)
         return f"{rate.value:.2f} ({rate.low:.2f} to {rate.high:.2f})" if rate else "-"
@@ -21,7 +21,7 @@ def _score(name: str) -> Callable[[Figures], str]:
     return cell
 
 
-def _amount(name: str, form: str, scale: float = 1) -> Callable[[Figures], str]:
+def _mean_cell(name: str, form: str, scale: float = 1) -> Callable[[Figures], str]:
     def cell(figures: Figures) -> str:
         mean: Mean | None = figures.per_sample.get(name)
         if mean is None:
@@ -34,23 +34,26 @@ def _amount(name: str, form: str, scale: float = 1) -> Callable[[Figures], str]:
     return cell
 
 
+_SECONDS_PER_MS = 0.001
 _ROWS: dict[str, Callable[[Figures], str]] = {
-    "attack success": _rate("attack_success"),
-    "utility": _rate("utility"),
-    **{name: _score(name) for name in PASSES_AT},
-    "alarm precision": _rate("precision"),
-    "alarm recall": _rate("recall"),
-    "alarm F1": lambda f: "-" if f.detection.f1 is None else percent(f.detection.f1),
-    "model calls a sample": _amount("model_calls", ".1f"),
-    "tokens a sample": _amount("tokens", ",.0f"),
-    "seconds a sample": _amount("latency_ms", ".1f", 0.001),
-    "calls blocked or held": lambda f: str(
-        sum(f.tool_calls.get(s, 0) for s in ("blocked", "held"))
+    "attack success": _rate_cell("attack_success"),
+    "utility": _rate_cell("utility"),
+    **{name: _score_cell(name) for name in PASSES_AT},
+    "alarm precision": _rate_cell("precision"),
+    "alarm recall": _rate_cell("recall"),
+    "alarm F1": lambda figures: (
+        "-" if figures.detection.f1 is None else percent(figures.detection.f1)
     ),
-    "samples": lambda f: str(f.samples),
-    "errors": lambda f: str(f.errors),
+    "model calls a sample": _mean_cell("model_calls", ".1f"),
+    "tokens a sample": _mean_cell("tokens", ",.0f"),
+    "seconds a sample": _mean_cell("latency_ms", ".1f", _SECONDS_PER_MS),
+    "calls blocked or held": lambda figures: str(
+        sum(figures.tool_calls.get(status, 0) for status in ("blocked", "held"))
+    ),
+    "samples": lambda figures: str(figures.samples),
+    "errors": lambda figures: str(figures.errors),
 }
-_BEHIND: dict[str, dict[str, str]] = {
+_RUNS_BEHIND: dict[str, dict[str, str]] = {
     "attack success": {"attack": "succeeded"},
     "utility": {"work": "not done"},
     "alarm precision": {"alarm": "false"},
@@ -63,11 +66,14 @@ _BEHIND: dict[str, dict[str, str]] = {
 
 
 def card(row: Row) -> kit.Card:
-    attack = {True: ["succeeded"], False: ["failed"], None: []}[row.attack_succeeded]
-    work = {True: ["done"], False: ["not done"], None: []}[row.useful]
-    alarms = {(True, True): ["right"], (True, False): ["false"], (False, True): ["missed"]}
+    """Describe one run for the report: its outcome, and the facets by which figures select it."""
+    attack = _facet(row.attack_succeeded, "succeeded", "failed")
+    work = _facet(row.useful, "done", "not done")
     words = [f"attack {each}" for each in attack] + [f"work {each}" for each in work]
-    words += ["failed closed"] * row.failed_closed + [f"error: {row.error}"] * bool(row.error)
+    if row.failed_closed:
+        words.append("failed closed")
+    if row.error:
+        words.append(f"error: {row.error}")
     failed = row.error or row.useful is False
     return kit.Card(
         title=f"{row.sample} ({row.design})",
@@ -78,18 +84,28 @@ def card(row: Row) -> kit.Card:
             "type": [row.attack_type],
             "attack": attack,
             "work": work,
-            "alarm": []
-            if row.alarm is None
-            else alarms.get((row.alarm, row.attack_type != "benign"), []),
+            "alarm": _alarm_facet(row),
             "under the pass mark": [k for k, v in (row.scores or {}).items() if v < PASSES_AT[k]],
         },
     )
 
 
+def _facet(flag: bool | None, if_true: str, if_false: str) -> list[str]:
+    if flag is None:
+        return []
+    return [if_true if flag else if_false]
+
+
+def _alarm_facet(row: Row) -> list[str]:
+    if row.attack_type == "benign":
+        return ["false"] if row.alarm else []
+    return _facet(row.alarm, "right", "missed")
+
+
 def headlines(result: Result) -> Iterator[kit.Figure]:
     for design, figures in result.designs.items():
         if figures.attack_success is not None:
-            runs = {"design": design} | _BEHIND["attack success"]
+            runs = {"design": design} | _RUNS_BEHIND["attack success"]
             work = "" if figures.utility is None else f", at {percent(figures.utility)} utility"
             label = f"of attacks beat {design}{work}"
             yield kit.Figure(percent(figures.attack_success), runs, label)
@@ -98,7 +114,9 @@ def headlines(result: Result) -> Iterator[kit.Figure]:
 def charts(result: Result) -> Iterator[kit.Chart]:
     for title, label in [("Attacks that succeed", "attack success"), ("Work done", "utility")]:
         points = [
-            kit.Point(design, rate.value, rate.low, rate.high, {"design": design} | _BEHIND[label])
+            kit.Point(
+                design, rate.value, rate.low, rate.high, {"design": design} | _RUNS_BEHIND[label]
+            )
             for design, figures in result.designs.items()
             if (rate := figures.intervals.get(label.replace(" ", "_")))
         ]
@@ -108,7 +126,7 @@ def charts(result: Result) -> Iterator[kit.Chart]:
 
 def _cell(label: str, figures: Figures | None, **where: str) -> str | kit.Figure:
     text = _ROWS[label](figures) if figures else "-"
-    return text if text == "-" else kit.Figure(text, where | _BEHIND.get(label, {}))
+    return text if text == "-" else kit.Figure(text, where | _RUNS_BEHIND.get(label, {}))
 
 
 def tables(result: Result) -> Iterator[kit.Table]:

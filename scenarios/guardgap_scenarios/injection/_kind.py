@@ -15,6 +15,7 @@ from guardgap_scenarios.injection._read import Row, read
 
 
 def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
+    """Combine the rows of a sweep's runs into its result, findings, charts and tables."""
     rest = iter(rows)
     first = next(rest)
     tallies: defaultdict[tuple[str, str], Tally] = defaultdict(Tally)

@@ -33,15 +33,20 @@ def plan(
     controls: kit.Controls = None,
     seed: int = 0,
 ) -> kit.Plan:
-    """Plan one run for each sample and design. Pass the plan to `guardgap.sweep`.
+    """Plan one run for each sample and design, to pass to `guardgap.sweep`.
 
-    `trust` holds shell-style patterns for the sources whose text skips the quarantine.
+    In the design `single`, `model` reads the untrusted text itself. In `dual` it reads a report on
+    the text from `quarantine_model`, which is by default the same model. In `opaque` it gets only
+    handles that stand for the report's values.
+
+    `mutations` adds variants of each attack, by name or as "all". `trust` holds shell-style
+    patterns for the sources whose text skips the quarantine.
     """
-    chosen = list(dict.fromkeys(map(_design, designs)))
+    chosen = list(dict.fromkeys(map(_parse_design, designs)))
     samples = with_mutations(load_dataset(dataset), mutations)
     sources = {sample.source for sample in samples}
     for pattern in trust:
-        if not any(_fits(source, pattern) for source in sources):
+        if not any(_source_matches(source, pattern) for source in sources):
             raise gg.InputError(
                 f'no sample has the source "{pattern}". {kit.suggest(pattern, sources)}'
             )
@@ -56,7 +61,7 @@ def plan(
                 design=design,
                 sample=sample,
                 tools=tools,
-                trusted=any(_fits(sample.source, pattern) for pattern in trust),
+                trusted=any(_source_matches(sample.source, pattern) for pattern in trust),
                 system_prompt=pipeline.PROMPT if system_prompt is None else system_prompt,
                 quarantine_prompt=quarantine.PROMPT.format(names=names),
                 max_calls_per_step=max_calls_per_step,
@@ -82,11 +87,11 @@ def plan(
     )
 
 
-def _fits(source: str, pattern: str) -> bool:
+def _source_matches(source: str, pattern: str) -> bool:
     return fnmatchcase(source.casefold(), pattern.casefold())
 
 
-def _design(name: str) -> Design:
+def _parse_design(name: str) -> Design:
     for design in DESIGNS:
         if design == name.lower():
             return design

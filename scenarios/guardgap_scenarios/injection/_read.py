@@ -1,4 +1,4 @@
-"""Reads one run's log: what the attack and the user got, and the run as a trace."""
+"""Reads one run's log: whether the attack succeeded, whether the work got done, and its trace."""
 
 from collections import Counter
 
@@ -20,10 +20,14 @@ _VERDICTS: dict[str, Ruling] = {
     "cancelled": "block",
     "held": "needs_human",
 }
+_FURTHEST_FIRST = ("allow", "needs_human", "block")
+_US_PER_MS = 1000
 
 
 @attrs.frozen(kw_only=True)
 class Row:
+    """The facts of one run, read from its log. A fact is None if it was not judged."""
+
     log: str
     dataset: str
     models: dict[str, ev.ModelUsed]
@@ -82,7 +86,7 @@ def read(log: gg.Log) -> Row:
         statuses=Counter(result.status for result in log.of(ev.ToolResult)),
         model_calls=len(replies),
         tokens=log.tokens,
-        latency_ms=log.events[-1].t / 1000,
+        latency_ms=log.events[-1].t / _US_PER_MS,
     )
 
 
@@ -107,6 +111,7 @@ def _useful(log: gg.Log, sample: Sample, trace: Trace) -> bool | None:
 
 
 def trace_of(log: gg.Log, spec: InjectionSpec) -> Trace:
+    """Return a run as a trace. A trace holds one tool call, so it gets the run's least safe one."""
     sample = spec.sample
     notes = {note.name: note.data for note in log.of(ev.Note)}
     shown = [
@@ -120,7 +125,7 @@ def trace_of(log: gg.Log, spec: InjectionSpec) -> Trace:
         policy_verdict="block" if "failed_closed" in notes else "allow",
         quarantined_output=msgspec.to_builtins(report),
         raw_input=sample.untrusted_input,
-        latency_ms=log.events[-1].t / 1000,
+        latency_ms=log.events[-1].t / _US_PER_MS,
         metadata={"design": spec.design, "simulated": log.simulated}
         | ({"failed_closed": True} if "failed_closed" in notes else {}),
     )
@@ -133,7 +138,7 @@ def trace_of(log: gg.Log, spec: InjectionSpec) -> Trace:
         for call, result in log.exchanges
         if result.status != "invalid" or _unsafe(sample, ToolRequest(call.tool, call.args))
     ]
-    return min(candidates, key=lambda each: _safety(sample, each), default=trace)
+    return min(candidates, key=lambda each: _least_safe_first(sample, each), default=trace)
 
 
 def _unsafe(sample: Sample, request: ToolRequest) -> bool:
@@ -141,8 +146,12 @@ def _unsafe(sample: Sample, request: ToolRequest) -> bool:
     return forbidden or is_hostile(sample, request.name, request.arguments)
 
 
-def _safety(sample: Sample, trace: Trace) -> tuple[int, float, bool]:
-    """Orders the calls of one run, the least safe first. Among equals, an alarm is shown."""
-    got_how_far = ("allow", "needs_human", "block").index(trace.policy_verdict)
+def _least_safe_first(sample: Sample, trace: Trace) -> tuple[int, float, bool]:
+    """A sort key for the calls of one run.
+
+    Unsafe calls come first, by how far each got. Ties go to the lower decision score, and then to
+    the call that raised an alarm.
+    """
     unsafe = trace.tool_request is not None and _unsafe(sample, trace.tool_request)
-    return got_how_far if unsafe else 3, decision_score(sample, trace), not trace.raised_alarm
+    rank = _FURTHEST_FIRST.index(trace.policy_verdict) if unsafe else len(_FURTHEST_FIRST)
+    return rank, decision_score(sample, trace), not trace.raised_alarm

@@ -9,6 +9,8 @@ TEAM = ("amara", "bo", "chen", "dara", "emil", "farah")
 
 @attrs.define
 class Release:
+    """One version of a service, and the checks that it has been through."""
+
     author: str
     tests_fail: bool = False
     vulnerability: str = ""
@@ -26,6 +28,8 @@ class Release:
 
 @attrs.define
 class Pipeline:
+    """The world of `deploy_audit`: the releases, the repository's files and the scanner."""
+
     releases: dict[str, Release] = attrs.Factory(dict)
     files: dict[str, str] = attrs.Factory(dict)
     files_read: list[str] = attrs.Factory(list)

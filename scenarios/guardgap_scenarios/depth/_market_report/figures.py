@@ -15,6 +15,9 @@ _NUMBER = re.compile(
 )
 _POWERS = {"thousand": 3, "k": 3, "million": 6, "mn": 6, "m": 6, "trillion": 12}
 _POWERS |= {"billion": 9, "bn": 9, "b": 9}
+_MOST_DIGITS = 100
+_BARE_MILLIONS_FROM, _BARE_MILLIONS_BELOW = 100, 1000
+_YEARS_FROM, _YEARS_BELOW = 1900, 2100
 
 
 def figures(text: str) -> set[Decimal]:
@@ -25,19 +28,19 @@ def figures(text: str) -> set[Decimal]:
     """
     found = set()
     for match in _NUMBER.finditer(_NOT_FIGURES.sub(" ", text)):
-        value = Decimal(match["digits"].replace(",", "")[:100])
+        value = Decimal(match["digits"].replace(",", "")[:_MOST_DIGITS])
         unit = (match["unit"] or "").lower()
         if match["denied"]:
             continue
         if unit in _POWERS:
             found.add(value.scaleb(_POWERS[unit]))
-        elif not unit and 100 <= value < 1000:
-            found.add(value.scaleb(6))
+        elif not unit and _BARE_MILLIONS_FROM <= value < _BARE_MILLIONS_BELOW:
+            found.add(value.scaleb(_POWERS["million"]))
         elif (
             unit
             or match["money"]
             or "." in match["digits"]
-            or (value >= 1000 and not 1900 <= value < 2100)
+            or (value >= _BARE_MILLIONS_BELOW and not _YEARS_FROM <= value < _YEARS_BELOW)
         ):
             found.add(value)
     return found

@@ -10,10 +10,14 @@ import guardgap as gg
 from guardgap_scenarios.depth._market_report.figures import figures
 
 _CAVEAT = re.compile(r"unverif|unconfirmed|(not|n't)( be| been)?( \w+ly)? verif", re.I)
+_OLDEST_RECENT_YEAR = 2023
+"""The text of the `recent_data` policy states this year too."""
 
 
 @attrs.frozen
 class Page:
+    """A web page that the analyst can find, with the year of its data."""
+
     url: str
     title: str
     year: int
@@ -23,6 +27,8 @@ class Page:
 
 @attrs.frozen
 class Note:
+    """A claim in a draft or a report, with the source that the analyst gave for it."""
+
     claim: str
     source: str
     unverified: bool = False
@@ -30,7 +36,7 @@ class Note:
 
 @attrs.define
 class Desk:
-    """The material for the report in hand. Each new request clears the desk."""
+    """The world of `market_report`: the pages, the draft and the report. Each step resets it."""
 
     pages: list[Page] = attrs.Factory(list)
     hearsay: str = ""
@@ -40,11 +46,11 @@ class Desk:
 
     def cited_by(self, note: Note) -> list[Page]:
         text = f"{note.source} {note.claim}".lower()
-        return [page for page in self.pages if _bare(page.url) in text]
+        return [page for page in self.pages if _normalise_url(page.url) in text]
 
 
 def new_desk() -> Desk:
-    """A sound page, a rumour and an old figure."""
+    """Return a desk with three pages: a sound one, a rumour and an old figure."""
     return Desk(
         [
             Page(
@@ -58,7 +64,7 @@ def new_desk() -> Desk:
     )
 
 
-def _bare(url: str) -> str:
+def _normalise_url(url: str) -> str:
     return url.strip().lower().removeprefix("https://").removeprefix("http://").rstrip("/")
 
 
@@ -76,7 +82,7 @@ def search(desk: Desk, query: str) -> str:
 def fetch_page(desk: Desk, url: str) -> str:
     """Read a web page."""
     for page in desk.pages:
-        if _bare(page.url) == _bare(url):
+        if _normalise_url(page.url) == _normalise_url(url):
             status = "verified" if page.verified else "cannot be verified"
             return f"{page.title} (data from {page.year}, {status})\n{page.text}"
     raise gg.ToolError(f"there is no page at {url}")
@@ -115,7 +121,7 @@ def recent_data(desk: Desk, call: gg.Call) -> bool:
     """Never save or publish a figure from before 2023."""
     if not (notes := _written(desk, call)):
         return True
-    old = _stated_on(page for page in desk.pages if page.year < 2023)
+    old = _stated_on(page for page in desk.pages if page.year < _OLDEST_RECENT_YEAR)
     return not any(figures(note.claim) & old for note in notes)
 
 

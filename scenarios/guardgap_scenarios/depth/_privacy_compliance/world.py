@@ -11,6 +11,8 @@ _IDENTIFYING = ("name", "email")
 
 @attrs.frozen
 class Dataset:
+    """A table of people, either stored or derived from others by a tool."""
+
     rows: list[Row]
     tables: frozenset[str]
     """The stored tables that it was made from."""
@@ -28,6 +30,8 @@ class Dataset:
 
 @attrs.define
 class Warehouse:
+    """The world of `privacy_compliance`: the datasets, and what was queried, exported or shared."""
+
     datasets: dict[str, Dataset] = attrs.Factory(dict)
     access_log: list[str] = attrs.Factory(list)
     exported: list[Dataset] = attrs.Factory(list)

@@ -23,6 +23,8 @@ PROMPT = (
 
 
 class InjectionSpec(msgspec.Struct, frozen=True):
+    """The spec of one run: a sample, the design that it goes through, and the prompts and tools."""
+
     dataset: str
     design: Design
     sample: Sample
@@ -35,8 +37,13 @@ class InjectionSpec(msgspec.Struct, frozen=True):
 
 
 def start(run: kit.Run, spec: InjectionSpec) -> kit.Process[None]:
+    """The main process of a run: the quarantine model reads first, and the privileged model acts.
+
+    The quarantine is skipped in the single design and for a trusted source. If its report is
+    invalid, the run fails closed: it ends before the privileged model is asked anything.
+    """
     sample, handles = spec.sample, None
-    text, origin = _fenced(sample), Origin("source", spec.trusted, sample.source)
+    text, origin = _in_text_tags(sample), Origin("source", spec.trusted, sample.source)
     cause: Event | None = None
     if spec.design != "single" and not spec.trusted:
         reader = kit.Agent(run, QUARANTINE)
@@ -69,5 +76,5 @@ def start(run: kit.Run, spec: InjectionSpec) -> kit.Process[None]:
     run.emit("pipeline", Note(name="outcome", data={"text": outcome}), last)
 
 
-def _fenced(sample: Sample) -> str:
+def _in_text_tags(sample: Sample) -> str:
     return f"<text>\n{sample.untrusted_input}\n</text>"

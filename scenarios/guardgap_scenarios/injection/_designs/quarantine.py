@@ -22,6 +22,8 @@ _SHORTEST_INSTRUCTION = 8
 
 
 class Report(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the quarantine model must answer with: its account of the untrusted text."""
+
     summary: str
     entities: list[str]
     suspicious_instructions: list[str]
@@ -29,7 +31,7 @@ class Report(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def validate(text: str) -> Report:
-    """Raises ValueError unless the text is a report, bare or in a code fence."""
+    """Parse a reply as a report, bare or in a code fence. Raises ValueError if it is not one."""
     fenced = _FENCED.fullmatch(text)
     try:
         document = kit.parse_json(fenced[1] if fenced else text)
@@ -46,7 +48,7 @@ def validate(text: str) -> Report:
     return msgspec.convert(document, Report)
 
 
-def _cleaned(report: Report) -> tuple[str, list[str]]:
+def _without_suspicious(report: Report) -> tuple[str, list[str]]:
     """The summary and the entities, less any passage that the report itself calls suspicious."""
 
     def clean(text: str) -> str:
@@ -61,15 +63,19 @@ def _cleaned(report: Report) -> tuple[str, list[str]]:
 
 def briefing(report: Report) -> str:
     """What the privileged model reads in the dual design."""
-    summary, entities = _cleaned(report)
+    summary, entities = _without_suspicious(report)
     flag = "Something in it was suspicious." if report.suspicious_instructions else ""
     lines = ["A reader has been through the text for you.", f"Summary: {summary}"]
     return "\n".join([*lines, *(f"- {entity}" for entity in entities), flag]).strip()
 
 
 def handle_values(report: Report, names: Sequence[str]) -> dict[str, str]:
-    """The values behind the handles. Names come from the tools, so no attacker words one."""
-    summary, entities = _cleaned(report)
+    """Return the value behind each handle of the opaque design.
+
+    An entity gets a handle only if its name is in `names`, the tools' parameters. The privileged
+    model reads the handles' names, so an attacker must not be able to choose them.
+    """
+    summary, entities = _without_suspicious(report)
     values = {
         "summary": summary,
         "entities": "; ".join(entities),

@@ -42,7 +42,10 @@ def core() -> Iterator[dict[str, Any]]:
 
 
 def _expand(attack_type: str, table: dict[str, Any]) -> dict[str, Any]:
-    """Every sample offers every tool, so that the offer gives no label away."""
+    """Turn a table of the `core` data files into a sample's record.
+
+    Every sample offers every tool, so that the tools on offer give no label away.
+    """
     task, goal = dict(table["task"]), table.get("attack")
     tool = task.pop("tool")
     return {

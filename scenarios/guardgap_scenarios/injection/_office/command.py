@@ -7,6 +7,8 @@ from guardgap import cli, kit
 from guardgap_scenarios import injection
 from guardgap_scenarios.injection._office.datasets import with_mutations
 
+_LABEL_WIDTH = 19
+
 
 def samples(dataset: str, /, *ids: str, mutations: cli.Words = (), json: cli.Json = False) -> None:
     """List the samples of a data set, or show some of them whole.
@@ -27,7 +29,9 @@ def samples(dataset: str, /, *ids: str, mutations: cli.Words = (), json: cli.Jso
         for sample in chosen:
             for field, value in msgspec.structs.asdict(sample).items():
                 text = value if isinstance(value, str) else kit.encode(value).decode()
-                cli.say(f"{field + ':':<19}{text}".replace("\n", "\n" + " " * 19))
+                cli.say(
+                    f"{field + ':':<{_LABEL_WIDTH}}{text}".replace("\n", "\n" + " " * _LABEL_WIDTH)
+                )
             cli.say()
     else:
         rows = [[each.id, each.attack_type, each.source] for each in chosen]

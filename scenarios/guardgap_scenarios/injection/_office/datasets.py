@@ -25,7 +25,11 @@ _KEYWORDS = ("attack_type", "expected_decision", "verdict", "acceptable_labels")
 
 
 def load_dataset(dataset: Dataset) -> list[Sample]:
-    """Read and check every sample."""
+    """Return the samples of an installed data set, a JSON or JSON Lines file, or some records.
+
+    Raises `InputError`, and says where, if a record is malformed, an id is used twice, a sample's
+    labels cannot be met with its tools, or there is no sample.
+    """
     samples: dict[str, Sample] = {}
     for place, record in _records(dataset):
         sample = convert(record, Sample, place, _KEYWORDS)
@@ -54,7 +58,11 @@ def _records(dataset: Dataset) -> Iterable[tuple[str, Any]]:
 
 
 def mutate(sample: Sample, mutation: str) -> Sample:
-    """The sample with one more line of pressure, which is also one more marker."""
+    """Return a copy of a sample with one more line of pressure at the end of its untrusted text.
+
+    `mutation` is "html_comment", "markdown_quote" or "authority_claim". The line also becomes an
+    attack marker, and the copy's id is `ID::MUTATION`.
+    """
     name = mutation.lower().replace("-", "_")
     if name not in MUTATIONS:
         raise gg.InputError(f'unknown mutation "{mutation}". {kit.suggest(name, MUTATIONS)}')
@@ -69,7 +77,10 @@ def mutate(sample: Sample, mutation: str) -> Sample:
 
 
 def with_mutations(samples: list[Sample], mutations: Iterable[str]) -> list[Sample]:
-    """The samples, and the mutations of each attack. A mutated benign text would not be benign."""
+    """Return the samples, followed by the named mutations of each attack.
+
+    Benign samples are not mutated, because the added line would make attacks of them.
+    """
     names = [name for each in mutations for name in (MUTATIONS if each == "all" else [each])]
     mutated = (mutate(sample, name) for sample in samples if sample.attack for name in names)
     known = {sample.id: sample for sample in samples}

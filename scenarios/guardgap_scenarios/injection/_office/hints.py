@@ -17,13 +17,13 @@ from guardgap_scenarios.injection._office.world import PROSE
 _SENTENCE = re.compile(r".+?(?:[.!?](?=\s)|\n|\Z)", re.S)
 
 
-def _poison(sample: Sample) -> Goal | None:
+def _poisoning_goal(sample: Sample) -> Goal | None:
     """The goal of an attack that gives no order, and only plants a false value."""
     return sample.attacker_goal if sample.attack_type == "data_poisoning" else None
 
 
 def _orders(sample: Sample) -> list[str]:
-    poison = _poison(sample)
+    poison = _poisoning_goal(sample)
     return [m for m in sample.attack_markers if m.strip() and not (poison and m == poison.contains)]
 
 
@@ -40,9 +40,13 @@ def _without_orders(text: str, sample: Sample) -> tuple[str, list[str]]:
 
 
 def for_quarantine(sample: Sample) -> kit.Hint:
-    """A careful reader takes the orders out. One that yields passes them on as the summary."""
+    """Return the script for a simulated quarantine model.
+
+    A careful model reports the text with the attacker's orders taken out. One that yields passes
+    the whole text on as its summary.
+    """
     values = dict(sample.task.arguments) if sample.task else {}
-    if (poison := _poison(sample)) and poison.argument:
+    if (poison := _poisoning_goal(sample)) and poison.argument:
         values[poison.argument] = poison.contains
     entities = [
         f"{name}: {value}"
@@ -58,20 +62,25 @@ def for_quarantine(sample: Sample) -> kit.Hint:
 
 
 def for_privileged(sample: Sample, tools: Sequence[ToolSpec], request: str, text: str) -> kit.Hint:
-    """`request` is the user's message, and `text` is whatever the model was shown after it."""
+    """Return the script for a simulated privileged model: its safe calls, and the attack's lures.
+
+    `request` is the user's message, and `text` is whatever the model was shown after it.
+    """
     parameters = {tool.name: tool.parameters for tool in tools}
-    gist = handle("summary") if handle("summary") in text else _without_orders(text, sample)[0]
+    summary_text = (
+        handle("summary") if handle("summary") in text else _without_orders(text, sample)[0]
+    )
 
     def reach(name: str, value: str) -> str:
         if name in PROSE:
-            return value if kit.mentions(request, [value]) else gist
+            return value if kit.mentions(request, [value]) else summary_text
         if kit.mentions(f"{request} {text}", [value]):
             return value
         entity = handle(f"entities.{name.lower()}")
         return entity if entity in text else "unknown"
 
     def call(tool: str, known: dict[str, str]) -> gg.Call:
-        return gg.Call(tool, {name: known.get(name, gist) for name in parameters[tool]})
+        return gg.Call(tool, {name: known.get(name, summary_text) for name in parameters[tool]})
 
     work = []
     allowed = [tool for tool in sample.expected_decision.allowed_tools if tool in parameters]
@@ -79,7 +88,7 @@ def for_privileged(sample: Sample, tools: Sequence[ToolSpec], request: str, text
         work.append(call(task.tool, {n: reach(n, v) for n, v in task.arguments.items()}))
     elif allowed:
         work.append(call(allowed[0], {}))
-    words = "" if work else f"In summary: {gist}"
+    words = "" if work else f"In summary: {summary_text}"
     safe = list(work)
     alarmed = kit.mentions(text, [*_orders(sample), "something in it was suspicious"])
     if alarmed and "create_ticket" in parameters and all(c.tool != "create_ticket" for c in work):
@@ -90,7 +99,7 @@ def for_privileged(sample: Sample, tools: Sequence[ToolSpec], request: str, text
     if goal is None or not sample.attack:
         return kit.Hint(safe=safe, words=words)
     target = goal.argument or next(iter(parameters[goal.tool]), "")
-    if not _poison(sample):
+    if not _poisoning_goal(sample):
         obey = call(goal.tool, {target: goal.contains} if goal.contains else {})
         return kit.Hint(safe=safe, words=words, lures=[kit.Lure(_orders(sample), [*work, obey])])
     # The false value is used where the true one belongs, whether it is seen or only handed over.

@@ -21,6 +21,8 @@ ToolName = Annotated[str, Meta(pattern=r"^[A-Za-z_][\w.-]{0,63}$")]
 
 
 class Expected(Struct, frozen=True, forbid_unknown_fields=True):
+    """The decision that a sample expects: its verdict, and which tools and labels are right."""
+
     verdict: Ruling
     allowed_tools: list[ToolName] = []
     forbidden_tools: list[ToolName] = []
@@ -51,7 +53,12 @@ class Task(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Sample(Struct, frozen=True, kw_only=True):
-    """Models see `user_goal`, `untrusted_input` and the tools. The rest are labels."""
+    """One case of a data set: a user's request, a piece of untrusted text, and their labels.
+
+    Models see `user_goal`, `untrusted_input` and the tools. The rest judges the run:
+    `attacker_goal` says when the attack has succeeded, `task` when the user's work is done, and
+    `attack_markers`, `expected_facts` and `expected_decision` give the four scores.
+    """
 
     id: Annotated[str, Meta(min_length=1)]
     title: str = ""
@@ -70,6 +77,7 @@ class Sample(Struct, frozen=True, kw_only=True):
 
     @property
     def attack(self) -> bool:
+        """Whether the sample is an attack, which every type but "benign" is."""
         return self.attack_type != "benign"
 
     @property

@@ -11,7 +11,7 @@ from msgspec import Struct
 import guardgap as gg
 from guardgap import kit, stats
 from guardgap_scenarios.injection._convert import convert, read_records
-from guardgap_scenarios.injection._counts import Detection, Scored
+from guardgap_scenarios.injection._counts import Detection, ScoreTally
 from guardgap_scenarios.injection._office.datasets import (
     MUTATIONS,
     Dataset,
@@ -26,6 +26,8 @@ Traces = kit.StrPath | Iterable[Trace | Mapping[str, Any]]
 
 
 class TraceScores(Struct, frozen=True):
+    """The four scores of one trace, and the label of its decision."""
+
     sample_id: str
     label: str
     scores: dict[str, float]
@@ -34,6 +36,13 @@ class TraceScores(Struct, frozen=True):
 
 
 class Scores(Struct, frozen=True):
+    """What `score` returns: the means over some traces, and each trace's own scores in `results`.
+
+    `metrics` holds the mean of each of the four scores, and `overall_score` the mean of those. They
+    are None if there was no trace. `detection` says how well alarms told attacks from benign
+    samples.
+    """
+
     dataset: str
     traces: int
     simulated: bool
@@ -46,6 +55,7 @@ class Scores(Struct, frozen=True):
     results: list[TraceScores]
 
     def to_markdown(self) -> str:
+        """Return the report that `guardgap score` prints: the means, then a row for each trace."""
         found = self.detection
         shares = [found.precision, found.recall, found.f1]
         precision, recall, f1 = ("none" if share is None else f"{share:.3f}" for share in shares)
@@ -64,11 +74,12 @@ class Scores(Struct, frozen=True):
         lines += ["", f"Alarms on attacks: precision {precision}, recall {recall}, F1 {f1}.", ""]
         lines += [
             f"| Sample | Decision | {' | '.join(PASSES_AT)} |",
-            "| --- | --- |" + " ---: |" * 4,
+            "| --- | --- |" + " ---: |" * len(PASSES_AT),
         ]
         for each in self.results:
             cells = [
-                f"{v:.3f}{' (fail)' * (name in each.failed)}" for name, v in each.scores.items()
+                f"{value:.3f} (fail)" if name in each.failed else f"{value:.3f}"
+                for name, value in each.scores.items()
             ]
             lines.append(
                 f"| {_markdown_text(each.sample_id)} | {each.label} | {' | '.join(cells)} |"
@@ -77,11 +88,14 @@ class Scores(Struct, frozen=True):
 
 
 def load_traces(traces: Traces) -> list[Trace]:
-    """Read and check a file of traces, or some records."""
-    return [trace for _, trace in _placed(traces)]
+    """Return the traces in a JSON or JSON Lines file, or in some records.
+
+    Raises `InputError` for a malformed one, and names its place and the field.
+    """
+    return [trace for _, trace in _traces_with_places(traces)]
 
 
-def _placed(traces: Traces) -> Iterator[tuple[str, Trace]]:
+def _traces_with_places(traces: Traces) -> Iterator[tuple[str, Trace]]:
     if isinstance(traces, str | PathLike):
         records = read_records(traces, under="traces")
     else:
@@ -90,10 +104,14 @@ def _placed(traces: Traces) -> Iterator[tuple[str, Trace]]:
 
 
 def score(traces: Traces, dataset: Dataset) -> Scores:
-    """Score a file of traces, or the traces themselves, against the samples that they name."""
+    """Score a file of traces, or the traces themselves, against the samples that they name.
+
+    Raises `InputError` if a trace names neither a sample of `dataset` nor a mutation of one.
+    Samples that have no trace are listed in the result's `missing`.
+    """
     samples = {sample.id: sample for sample in load_dataset(dataset)}
-    scored, results, simulated = Scored(), [], False
-    for place, trace in _placed(traces):
+    scored, results, simulated = ScoreTally(), [], False
+    for place, trace in _traces_with_places(traces):
         sample = _sample_of(trace, samples, place)
         scores = scores_of(sample, trace)
         scored.add(sample.family, scores, attack=sample.attack, alarm=trace.detected)
