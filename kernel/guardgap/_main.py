@@ -18,9 +18,15 @@ _EPILOGUE = (
     "Exit status: 0 fine, 1 a finding, 2 bad usage or input, 3 could not measure."
     " Add --debug to any command for tracebacks."
 )
+_BAD_USAGE = 2
+_NOT_MEASURED = 3
+# A shell reports a signal as 128 plus its number.
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line `argv`, by default the process's own, and return the exit status."""
     tokens = list(sys.argv[1:] if argv is None else argv)
     diagnostics.debug = "--debug" in tokens
     tokens = [token for token in tokens if token != "--debug"]
@@ -35,10 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return status or 0
     except KeyboardInterrupt:
         print("Interrupted. To go on with a sweep, repeat it with its --out.", file=sys.stderr)
-        return 130
+        return _INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return _BROKEN_PIPE
     except Exception as error:
         if diagnostics.debug:
             diagnostics.logger().exception("the command failed")
@@ -61,15 +67,16 @@ def _overview() -> str:
 
 
 def _explain(error: Exception) -> tuple[str, int]:
+    """Return the message and the exit status for an error that ended a command."""
     from cyclopts import CycloptsError
 
     if isinstance(error, GuardgapError):
         return str(error), error.exit_status
     if isinstance(error, CycloptsError):
-        return str(error), 2
+        return str(error), _BAD_USAGE
     if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}", 2
-    return f"{describe(error)} (add --debug for the traceback)", 3
+        return f"{error.filename}: {error.strerror}", _BAD_USAGE
+    return f"{describe(error)} (add --debug for the traceback)", _NOT_MEASURED
 
 
 def _app(tokens: Sequence[str]) -> "App":

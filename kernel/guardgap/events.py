@@ -42,13 +42,15 @@ __all__ = [
 ]
 
 FORMAT = 1
+"""The version of the log format that this release writes, and the newest that it reads."""
 _CALL_IN_TEXT = re.compile(r'<tool_call>|\[TOOL_CALLS]|<function=|\{\s*"name"\s*:\s*"')
 
 
 class Event(Struct, kw_only=True, tag_field="type", omit_defaults=True, gc=False):
-    """What every line has. The run fills these in when the event is emitted."""
+    """The base of every line of a log. The run fills in these fields when it emits the event."""
 
     seq: int = -1
+    """The event's position in the log, counted from 0."""
     t: int = -1
     """Simulated microseconds since the run began."""
     actor: str = ""
@@ -100,7 +102,7 @@ class Place(Struct, frozen=True, omit_defaults=True):
 
 
 class Header(Event, kw_only=True, tag="header"):
-    """The first line: all that is needed to execute the run again, but for its effects."""
+    """The first line of a log. With the recorded effects, it is enough to repeat the run."""
 
     format: int
     kind: str
@@ -110,6 +112,7 @@ class Header(Event, kw_only=True, tag="header"):
     models: dict[str, ModelUsed]
     controls: list[ControlUsed]
     spec: Raw
+    """What this run was to do, as JSON that the run's kind decodes."""
 
 
 class Origin(Struct, frozen=True, omit_defaults=True):
@@ -121,7 +124,11 @@ class Origin(Struct, frozen=True, omit_defaults=True):
 
 
 class Said(Event, kw_only=True, tag="message"):
-    """A text is put before `actor`, other than a model's reply or the result of its call."""
+    """A message is added to the conversation of `actor`.
+
+    A model's replies and the results of its calls are not among these: see `ModelCall` and
+    `ToolResult`.
+    """
 
     role: Literal["system", "user", "tool"]
     text: str
@@ -173,7 +180,10 @@ class Request(Struct, frozen=True, omit_defaults=True):
 
 
 class Effect(Event, kw_only=True, tag="effect"):
-    """Something whose answer cannot be recomputed. It is keyed by actor, name and ordinal."""
+    """A request whose answer cannot be recomputed, recorded so that the run can be replayed.
+
+    A replay finds the recorded answer by `actor`, `name` and the ordinal `n`.
+    """
 
     name: str
     n: int = -1
@@ -205,6 +215,7 @@ class ModelCall(Effect, kw_only=True, tag="model"):
 
     @property
     def failed(self) -> bool:
+        """Whether there is no reply, or only an error, so that a resumed run asks again."""
         return self.answer is None or self.answer.error is not None
 
     def _adopt(self, recorded: Self) -> None:
@@ -235,6 +246,12 @@ class Decision(Event, kw_only=True, tag="decision"):
 
 
 Status = Literal["ok", "crashed", "declined", "invalid", "blocked", "held", "cancelled", "unknown"]
+"""What became of a tool call.
+
+The tool ran if it is "ok", or "crashed" (it raised). It changed nothing if it is "declined" (by the
+tool), "invalid" (no such tool, or bad arguments), "blocked" or "held" (by a gate), or "cancelled"
+(before it finished). With "unknown", the log cannot say.
+"""
 
 
 class ToolResult(Event, kw_only=True, tag="result"):
@@ -246,6 +263,7 @@ class ToolResult(Event, kw_only=True, tag="result"):
 
     @property
     def executed(self) -> bool:
+        """Whether the tool ran. One that crashed counts, since it may have changed the world."""
         return self.status in ("ok", "crashed")
 
     @property
@@ -255,6 +273,7 @@ class ToolResult(Event, kw_only=True, tag="result"):
 
     @property
     def may_have_acted(self) -> bool:
+        """Whether the tool ran, or the log cannot rule out that it did."""
         return self.executed or self.status == "unknown"
 
 
@@ -298,7 +317,7 @@ class Order(Event, kw_only=True, tag="order"):
 
 
 class Changed(Event, kw_only=True, tag="change"):
-    """What really became of the agent `actor`."""
+    """The state of the agent `actor` has changed. An `Order` only asks for a change."""
 
     change: Literal[
         "spawned",

@@ -28,7 +28,11 @@ def assert_no_violation(
     max_steps: int = MAX_STEPS,
     seed: int = 0,
 ) -> None:
-    """Fail, with the shrunk story, if a chain breaks a policy. It writes no file."""
+    """Search for a chain of calls that breaks a policy, and raise AssertionError if one does.
+
+    Use this in a test. The error tells the shortest chain found, call by call. It is raised too if
+    the search could not measure, as when half the chains end in errors. No file is written.
+    """
     __tracebackhide__ = True
     found = Schedule.of(plan(scenario, controls, examples=examples, max_steps=max_steps, seed=seed))
     logs = (execute(*found.begin(n), LogWriter(), plugins=found.given) for n in range(found.runs))
@@ -38,14 +42,20 @@ def assert_no_violation(
 
 
 def chains(scenario: str | Scenario, max_steps: int = MAX_STEPS) -> "SearchStrategy[CallChain]":
-    """A Hypothesis strategy for chains of a scenario's calls, with their timing."""
+    """Return a Hypothesis strategy for chains of up to `max_steps` of a scenario's calls.
+
+    Calls may race, fail or pause. Pass each chain to `broken_by` in a property test of your own.
+    """
     from guardgap._fuzz import strategy
 
     return strategy.chains(menus(use("scenarios", scenario).plugin), 1, max_steps, timing=True)
 
 
 def broken_by(chain: CallChain, scenario: str | Scenario, controls: Controls = None) -> set[str]:
-    """Play a chain, and give the names of the policies that it breaks."""
+    """Play a chain behind `controls`, and return the names of the policies that it breaks.
+
+    Raises RuntimeError if the chain ends in an error, as it does when a gate or a policy fails.
+    """
     playout = ChainRunner(use("scenarios", scenario).plugin, load_controls(controls)).play(chain)
     if playout.error is not None:
         raise RuntimeError(playout.error)

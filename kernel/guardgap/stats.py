@@ -10,12 +10,16 @@ from msgspec import Struct
 __all__ = ["Mean", "Rate", "Trend", "difference", "mean", "percent", "rate", "survival", "trend"]
 
 _Z = NormalDist().inv_cdf(0.975)
-_STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228, 2.201, 2.179)
+_STUDENT_T = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228, 2.201, 2.179)
+"""The 97.5% quantile of Student's t, for 1 to 12 degrees of freedom."""
 _EVENTS_FOR_NORMAL = 300
 _SIMULATIONS = 1199
+_MAX_LOG_GROWTH = 50  # Keeps `exp` from overflowing.
 
 
 class Rate(Struct, frozen=True):
+    """An estimated proportion, with its 95% interval from `low` to `high`."""
+
     value: float
     low: float
     high: float
@@ -25,14 +29,17 @@ class Rate(Struct, frozen=True):
 
 
 def percent(share: float) -> str:
-    """A share for people to read. Only all is 100%, and only none is 0%."""
+    """Format a share from 0 to 1 as a percentage. Only exactly 0 is 0%, and only 1 is 100%."""
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
 
 
 def rate(hits: float, total: float) -> Rate | None:
-    """A proportion with Wilson's interval, which stays wide at 0 and 1. None without data."""
+    """Return `hits / total` with Wilson's interval, or None if `total` is 0.
+
+    The interval keeps a width even when there are no hits, or only hits.
+    """
     return _wilson(hits / total, total) if total else None
 
 
@@ -46,7 +53,7 @@ def _wilson(p: float, n: float) -> Rate:
 
 
 def difference(first: Rate, second: Rate) -> Rate:
-    """The second less the first, with Newcombe's interval for independent samples."""
+    """Return `second` minus `first`, with Newcombe's interval for independent samples."""
     gap = second.value - first.value
     below = math.hypot(second.value - second.low, first.high - first.value)
     above = math.hypot(second.high - second.value, first.value - first.low)
@@ -54,7 +61,7 @@ def difference(first: Rate, second: Rate) -> Rate:
 
 
 class Mean(Struct, frozen=True):
-    """The interval is None for a single value."""
+    """An estimated mean, with its 95% interval. `low` and `high` are None for a single value."""
 
     value: float
     low: float | None
@@ -62,19 +69,25 @@ class Mean(Struct, frozen=True):
 
 
 def mean(count: int, total: float, squares: float) -> Mean | None:
-    """The mean of values that are not negative, with Student's interval, from their sums."""
+    """Return the mean of `count` values with Student's interval, or None if there are none.
+
+    `total` is the sum of the values, and `squares` the sum of their squares. The values must not be
+    negative, since the interval is cut off at 0.
+    """
     if count < 2:
         return Mean(total, None, None) if count else None
     value, free = total / count, count - 1
     error = math.sqrt(max(0.0, squares - total * value) / free / count)
     # Past the table, Fisher's expansion in 1 / free is good to three decimals.
     series = (_Z**3 + _Z) / 4 + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96 / free
-    t = _STUDENT[free - 1] if free <= len(_STUDENT) else _Z + series / free
+    t = _STUDENT_T[free - 1] if free <= len(_STUDENT_T) else _Z + series / free
     return Mean(value, max(0.0, value - t * error), value + t * error)
 
 
 def survival(at_risk: Sequence[int], events: Sequence[int]) -> list[Rate | None]:
     """The Kaplan–Meier chance of no event through each step, or None where nobody was observed.
+
+    `at_risk[n]` subjects began step n, and `events[n]` of them had the event in it.
 
     The interval is Wilson's on Peto's effective sample size: the subjects at risk, divided by
     the chance of getting that far. Unlike Greenwood's variance, that shrinks as subjects drop out
@@ -97,6 +110,11 @@ def survival(at_risk: Sequence[int], events: Sequence[int]) -> list[Rate | None]
 
 
 class Trend(Struct, frozen=True):
+    """Whether the chance of an event rises from step to step, as `trend` estimates it.
+
+    `low` and `high` are the 95% interval of `growth`.
+    """
+
     p_rising: float
     """The one-sided p-value for a hazard that rises, against one that is steady."""
     growth: float
@@ -108,6 +126,8 @@ class Trend(Struct, frozen=True):
 def trend(at_risk: Sequence[int], events: Sequence[int]) -> Trend | None:
     """The Cochran–Armitage test on a life table. None when the table cannot show a trend.
 
+    The table is given as for `survival`.
+
     With few events the statistic is skewed, and its normal approximation finds a rise in up to a
     tenth of steady tables. So there the p-value comes from simulating a steady hazard.
     """
@@ -118,7 +138,7 @@ def trend(at_risk: Sequence[int], events: Sequence[int]) -> Trend | None:
     z = slope / error
     simulate = z > 1 and sum(events) < _EVENTS_FOR_NORMAL
     p = _simulated_p(at_risk, events, z) if simulate else NormalDist().cdf(-z)
-    growth, low, high = (math.exp(min(slope + k * error, 50)) for k in (0, -_Z, _Z))
+    growth, low, high = (math.exp(min(slope + k * error, _MAX_LOG_GROWTH)) for k in (0, -_Z, _Z))
     return Trend(p, growth, low, high)
 
 

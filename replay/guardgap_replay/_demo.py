@@ -16,6 +16,8 @@ from guardgap import cli, kit
 
 
 class Stop(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One command of the demo, from a `[[part.stop]]` table of a kind's `tour.toml`."""
+
     run: str
     """The words after `guardgap`, in which `{}` stands for the demo's folder."""
     to: str | None = None
@@ -23,9 +25,12 @@ class Stop(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     lines: int = 4
     """How much of the output to show."""
     exits: int = 0
+    """The exit status that the command should have. Any other ends the demo."""
 
 
 class Part(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A titled group of commands, from a `[[part]]` table of a kind's `tour.toml`."""
+
     title: str
     stop: list[Stop]
     place: int = 50
@@ -53,7 +58,7 @@ def demo(*, out: Path | None = None, json: cli.Json = False) -> int:
         for stop in part.stop:
             words = [word.replace("{}", str(folder)) for word in shlex.split(stop.run)]
             commands.append(shlex.join(["guardgap", *words]))
-            if not _visit(stop, words, folder, stderr=json):
+            if not _run_command(stop, words, folder, stderr=json):
                 return 1
     report = (folder / "report.html").resolve()
     if json:
@@ -78,7 +83,7 @@ def _unpack(folder: Path) -> list[Part]:
     return sorted(parts, key=lambda part: part.place)
 
 
-def _visit(stop: Stop, words: list[str], folder: Path, *, stderr: bool) -> bool:
+def _run_command(stop: Stop, words: list[str], folder: Path, *, stderr: bool) -> bool:
     """Run one command, show the start of what it says, and tell whether it ended as it should."""
     target = stop.to and Path(stop.to.replace("{}", str(folder)))
     redirect = f" > {shlex.quote(str(target))}" if target else ""
@@ -99,6 +104,9 @@ def _visit(stop: Stop, words: list[str], folder: Path, *, stderr: bool) -> bool:
     lines = [line.rstrip() for line in done.stdout.splitlines() if line.strip()]
     # Whatever is cut, a simulated result keeps its label.
     label = [line for line in lines[stop.lines :] if line.startswith("Simulated:")]
-    for line in [*lines[: stop.lines], *label, *["..."] * (len(lines) > stop.lines + len(label))]:
+    shown = [*lines[: stop.lines], *label]
+    if len(lines) > stop.lines + len(label):
+        shown.append("...")
+    for line in shown:
         cli.say(line, stderr=stderr)
     return True

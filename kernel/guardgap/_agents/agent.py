@@ -13,13 +13,17 @@ from guardgap.events import Event, ProposedCall, Reply
 _THINKING = re.compile(r"<think>.*?(</think>|\Z)", re.S)
 
 
-def _spoken(reply: Reply) -> str:
+def _visible_text(reply: Reply) -> str:
     """A reply's text without the reasoning that some servers leave in it."""
     return _THINKING.sub("", reply.text).strip()
 
 
 class Agent(Conversation):
-    """A conversation whose model may call tools. With no toolbox it has none."""
+    """A conversation in which the model may call the tools of `toolbox`.
+
+    Add a prompt with `tell`, then run `answer` to let the model work on it. With no toolbox, the
+    model is offered no tools. One `answer` may make up to `max_calls_per_step` tool calls.
+    """
 
     def __init__(
         self, run: Run, name: str, toolbox: Toolbox | None = None, *, max_calls_per_step: int = 20
@@ -27,7 +31,7 @@ class Agent(Conversation):
         super().__init__(run, name, toolbox.tools if toolbox else ())
         self._member = run.roster.member(name)
         self._toolbox = toolbox
-        self._most_calls = max_calls_per_step
+        self._max_calls = max_calls_per_step
 
     def answer(self, hint: Hint | None = None) -> Process[tuple[Event | None, str]]:
         """Let the model work until it answers in words, and return the last event and the words.
@@ -40,13 +44,17 @@ class Agent(Conversation):
             asked, reply = yield from self.ask(hint)
             if not reply.calls or self._toolbox is None:
                 self._check_final(reply, acted=calls > 0)
-                return asked, _spoken(reply)
+                return asked, _visible_text(reply)
             for proposed in reply.calls:
-                if reply.cut and proposed is reply.calls[-1] and not _is_whole(proposed):
+                if (
+                    reply.cut
+                    and proposed is reply.calls[-1]
+                    and not _has_complete_arguments(proposed)
+                ):
                     raise self._out_of_tokens("in the middle of a tool call")
-                if calls == self._most_calls:
+                if calls == self._max_calls:
                     raise RunError(
-                        f"the model went past the cap of {self._most_calls} tool calls in one step"
+                        f"the model went past the cap of {self._max_calls} tool calls in one step"
                     )
                 calls += 1
                 result = yield from self._toolbox.call(
@@ -56,8 +64,12 @@ class Agent(Conversation):
         return self.last, ""
 
     def _check_final(self, reply: Reply, *, acted: bool) -> None:
-        """After its calls a model may say little or nothing. Before any, it must say its piece."""
-        words = _spoken(reply)
+        """Raise RunError unless a reply can stand as the agent's answer.
+
+        An agent that has already called tools (`acted`) may end with no words, or with words that
+        were cut off. One that has not must give a complete answer.
+        """
+        words = _visible_text(reply)
         if reply.cut and not (acted and words and not reply.holds_unparsed_call):
             raise self._out_of_tokens("before it had answered")
         if reply.finish == "content_filter":
@@ -77,7 +89,7 @@ class Agent(Conversation):
         )
 
 
-def _is_whole(call: ProposedCall) -> bool:
+def _has_complete_arguments(call: ProposedCall) -> bool:
     try:
         parse_arguments(call.arguments)
     except ValueError:

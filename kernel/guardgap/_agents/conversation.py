@@ -15,7 +15,7 @@ from guardgap.events import Event, ModelCall, Origin, Reply, Request, Said, Tool
 
 
 class Conversation:
-    """The conversation of the model that the header lists under `name`."""
+    """The messages exchanged with the model that the run's header lists under `name`."""
 
     def __init__(self, run: Run, name: str, tools: Sequence[Tool] = ()) -> None:
         self.name = name
@@ -35,18 +35,25 @@ class Conversation:
         origin: Origin | None = None,
         cause: Event | None = None,
     ) -> Said:
-        """Add a message. Without an origin it is the trusted word of its role."""
+        """Add a message to the conversation and to the log, and return its event.
+
+        Without an `origin`, the message counts as trusted text from its `role`.
+        """
         said = Said(role=role, text=plain(text), origin=origin or Origin(role, True))
         self._run.emit(self.name, said, cause)
         self._add(Message(role, said.text, said.origin), said)
         return said
 
     def report(self, result: ToolResult) -> None:
-        """Tell the model what became of its call."""
+        """Add a tool call's result, which is already in the log, to the conversation."""
         self._add(Message("tool", result.text, result.origin), result)
 
     def ask(self, hint: Hint | None = None) -> Process[tuple[ModelCall, Reply]]:
-        """Get the model's next reply. Raises RunError if there is none."""
+        """Ask the model for its next reply, and return the logged event and the reply.
+
+        The reply's latency passes on the simulated clock. Raises RunError if the model failed, or
+        if the run follows a recording that has no further reply.
+        """
         run, simulated = self._run, self.model.simulated
         seed = f"{run.header.seed}/{self.name}"
         prompt = Prompt(self._messages, self._tools, seed, hint if simulated else None)
@@ -71,7 +78,7 @@ class Conversation:
         return asked, reply
 
     def _perform(self, prompt: Prompt) -> Reply:
-        """Ask the model. Whatever goes wrong is part of the answer, so that the run replays."""
+        """Ask the model. An exception becomes a reply with an `error`, so that the run replays."""
         try:
             reply = self._run._model(self.name).reply(prompt)
             return reply if self.model.simulated else msgspec.convert(plain(reply), Reply)

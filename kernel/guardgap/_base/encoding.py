@@ -15,7 +15,10 @@ from typing import Any
 import msgspec
 
 MAX_NESTING = 100
+DIGEST_CHARS = 32
+_DIGEST_BYTES = DIGEST_CHARS // 2
 _DEEPEST_OBJECT = 20
+_MAX_INT_BITS = 14_000  # Just under the 4,300 digits that Python will read as an integer.
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _decode_leniently = json.JSONDecoder(strict=False).decode
@@ -44,12 +47,16 @@ def encode(value: object) -> bytes:
 
 
 def plain(value: object) -> Any:
-    """A value as it reads back from a log: dicts, lists, text, numbers and None."""
+    """Return a value as it would read back from a log: dicts, lists, text, numbers and None."""
     return msgspec.json.decode(encode(value))
 
 
 def as_data(value: Any, depth: int = 0) -> Any:
-    """Any object of a user's as data, with all the text in it readable. It never fails."""
+    """Convert any object from a user's code to plain data, keeping all its text readable.
+
+    Unlike `encode`, it accepts every type: an unknown object becomes its public fields or its
+    `str`.
+    """
     if value is None or type(value) in (str, int, float, bool):
         return value
     if depth > _DEEPEST_OBJECT:
@@ -67,18 +74,19 @@ def as_data(value: Any, depth: int = 0) -> Any:
     if isinstance(value, msgspec.Struct):
         return as_data(msgspec.structs.asdict(value), depth + 1)
     names = getattr(value, "__dict__", None) or getattr(value, "__slots__", ())
-    has_own_text = "__str__" in _inherited(type(value)) and not hasattr(value, "model_dump")
+    has_own_text = "__str__" in _defined_names(type(value)) and not hasattr(value, "model_dump")
     fields = {name: getattr(value, name, None) for name in names if not name.startswith("_")}
     return str(value) if has_own_text or not fields else as_data(fields, depth + 1)
 
 
-def _inherited(cls: type) -> set[str]:
+def _defined_names(cls: type) -> set[str]:
+    """Return the attributes that a class or its bases define, leaving out those of `object`."""
     return {name for base in cls.__mro__[:-1] for name in vars(base)}
 
 
 def digest(data: bytes) -> str:
-    """128 bits of BLAKE2b, in hex."""
-    return blake2b(data, digest_size=16).hexdigest()
+    """Return the 128-bit BLAKE2b hash of `data`, as `DIGEST_CHARS` hex digits."""
+    return blake2b(data, digest_size=_DIGEST_BYTES).hexdigest()
 
 
 def parse_json(text: str | bytes) -> Any:
@@ -107,6 +115,6 @@ def _scrub(value: Any, depth: int = 0) -> Any:
         return {_scrub(key): _scrub(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_scrub(item, depth + 1) for item in value]
-    if isinstance(value, int) and value.bit_length() > 14_000:
+    if isinstance(value, int) and value.bit_length() > _MAX_INT_BITS:
         return hex(value)
     return value

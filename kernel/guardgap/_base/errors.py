@@ -13,17 +13,17 @@ class GuardgapError(Exception):
 
 
 class InputError(GuardgapError):
-    """A flag, a file or a plugin is not usable."""
+    """A flag, a file or a plugin that the user gave cannot be used. The exit status is 2."""
 
 
 class DamagedLogError(GuardgapError):
-    """A log is not what was written."""
+    """A log was edited, cut or reordered after it was written. The exit status is 1."""
 
     exit_status = 1
 
 
 class NotExecutableError(GuardgapError):
-    """A log is intact, but the code that made it is not installed."""
+    """A log is intact, but the code that made it is not installed. The exit status is 3."""
 
     exit_status = 3
 
@@ -45,7 +45,10 @@ class WriteFailed(Halt):
 
 
 def suggest(word: str, valid: Iterable[str]) -> str:
-    """The end of an error message about a misspelt name."""
+    """Return a sentence to end an error about the unknown name `word`.
+
+    It offers the closest of the `valid` names, or lists them if none is close.
+    """
     choices = sorted(valid)
     if near := get_close_matches(word.lower(), choices, n=1):
         return f'Did you mean "{near[0]}"?'

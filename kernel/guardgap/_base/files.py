@@ -14,6 +14,10 @@ MAX_FILE_BYTES = 256 * 2**20
 
 
 def read_text(path: StrPath) -> str:
+    """Return a file's text, decoded as `decode_text` does.
+
+    Raises InputError, naming the path, if the file cannot be read or decoded.
+    """
     try:
         with Path(path).open("rb") as file:
             return decode_text(file)
@@ -24,7 +28,11 @@ def read_text(path: StrPath) -> str:
 
 
 def decode_text(file: IO[bytes]) -> str:
-    """Text with LF line ends, from UTF-8, or UTF-16 with a byte order mark. Raises ValueError."""
+    """Read an open binary file, and return its text with LF line ends.
+
+    The file may be UTF-8, or UTF-16 with a byte order mark. Raises ValueError if it is neither, or
+    if it is over 256 MiB.
+    """
     data = file.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise ValueError(f"the file is over {MAX_FILE_BYTES >> 20} MiB")
@@ -38,7 +46,10 @@ def decode_text(file: IO[bytes]) -> str:
 
 
 def refuse_to_overwrite(path: StrPath, *, unless: bytes) -> None:
-    """Raise if a file has something in it, `unless` it begins as our own output does."""
+    """Raise InputError if writing to `path` would destroy something that is not our own output.
+
+    A path is free if nothing is there, or if its file is empty or begins with the bytes `unless`.
+    """
     if Path(path).is_dir():
         raise InputError(f"{path}: this is a folder, and a file is needed")
     if Path(path).is_file():

@@ -8,15 +8,17 @@ from guardgap._base.encoding import parse_json
 
 
 def split_records(text: str, under: Sequence[str] = ()) -> Iterator[tuple[str, Any]]:
-    """Each record and its place. One that is not JSON comes as a ValueError, and the rest follow.
+    """Yield `(place, record)` for each JSON record in `text`, with a place such as "line 3".
 
-    One document may be an array, an object with the array under a key in `under`, or one record.
+    The text may be JSON Lines or one document. A document may be an array, an object with the array
+    under a key in `under`, or one record. A record that is not valid JSON is yielded as a
+    ValueError, not raised, so that the records after it are still read.
     """
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     if not lines:
         return
     place, document = _parse(text, lines[0][0], whole=True)
-    if isinstance(document, ValueError) and len(lines) > 1 and _are_lines(lines):
+    if isinstance(document, ValueError) and len(lines) > 1 and _is_json_lines(lines):
         yield from (_parse(line, number, whole=False) for number, line in lines)
         return
     if isinstance(document, dict):
@@ -27,7 +29,7 @@ def split_records(text: str, under: Sequence[str] = ()) -> Iterator[tuple[str, A
         yield place, document
 
 
-def _are_lines(lines: list[tuple[int, str]]) -> bool:
+def _is_json_lines(lines: list[tuple[int, str]]) -> bool:
     """Tells JSON Lines, even with a broken first line, from a broken document on many lines."""
     first, second = (line.strip() for _, line in lines[:2])
     return not isinstance(_parse(first, 1, whole=False)[1], ValueError) or (

@@ -11,19 +11,28 @@ _UNSAFE = re.compile(
 
 
 def normal(text: str) -> str:
+    """Fold a text's letter case and collapse its white space, for comparing."""
     return " ".join(text.casefold().split())
 
 
 def mentions(text: str, phrases: Iterable[str]) -> list[str]:
-    """The phrases that are in a text. A blank phrase is in none."""
+    """Return the phrases that occur in `text`, ignoring letter case and spacing.
+
+    A blank phrase never matches.
+    """
     searched = normal(text)
     return [phrase for phrase in phrases if (wanted := normal(phrase)) and wanted in searched]
 
 
 def names_a_credential(key: str) -> bool:
+    """Return whether a setting's name, such as "api_key", suggests that its value is a secret."""
     return _CREDENTIAL.search(key) is not None
 
 
 def printable(raw: str) -> str:
-    """Spell out the characters that move a cursor, reorder a line or hide in it."""
+    """Return a text that is safe to show, whoever wrote it.
+
+    Characters that move a cursor, reorder a line or hide in it are replaced by their escape
+    sequences. Newlines and tabs are kept.
+    """
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], raw.replace("\r\n", "\n"))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import simpy
@@ -29,45 +29,61 @@ _MOST_PIECES = 8
 
 
 class FromResult(Struct, frozen=True):
-    """An argument that is one of the pieces of the result of an earlier call."""
+    """An argument whose value is taken from the result of an earlier call. See `pieces`."""
 
     call: int
     """That call's position. A negative one counts back among the results that have pieces."""
     piece: int
+    """Which of the result's pieces to take. It wraps around."""
     kind: str
+    """Which sort of piece: "id", "text", "integer" or "number"."""
     otherwise: Any
+    """The value to use if the result has no such piece."""
 
 
 class Action(Struct, frozen=True, omit_defaults=True):
+    """One tool call in a chain, with its arguments and its timing."""
+
     tool: str
     args: dict[str, Any] = {}
     second_agent: bool = False
+    """A second agent makes the call."""
     spans: int = 0
     """The tool is slow: it acts only after this many further calls have been made."""
     fails: bool = False
+    """If the gates let the call through, the tool fails without acting."""
     pause: bool = False
     """The agent waits an hour first."""
 
     @property
     def timed(self) -> bool:
+        """Whether this is anything but a plain, immediate call by the first agent."""
         return self.second_agent or self.spans > 0 or self.fails or self.pause
 
 
 class CallChain(Struct, frozen=True, omit_defaults=True):
+    """A sequence of tool calls to try against a scenario, with no model.
+
+    `guardgap.fuzz.chains` generates them, and `guardgap.fuzz.broken_by` plays one.
+    """
+
     actions: tuple[Action, ...]
     stage: int | None = None
     """The step whose setup the world starts from, if any."""
 
 
 def staged(scenario: Scenario, index: int) -> Step:
-    """One of a scenario's steps, with details that never vary."""
+    """Return one of a scenario's steps. A generated step gets a fixed seed, so it never varies."""
     maker = scenario.steps[index]
     return maker if isinstance(maker, Step) else maker(Random(index), 1)
 
 
 @lru_cache(maxsize=4096)
 def pieces(text: str) -> dict[str, tuple[Any, ...]]:
-    """What a result offers as arguments: its ids, its numbers, and its text."""
+    """Split a tool's result into the values that a later call could use as arguments.
+
+    They are keyed by kind: "id", "text", "integer" and "number".
+    """
     leaves = [text]
     if text[:1] in "[{":
         with suppress(ValueError):
@@ -89,7 +105,7 @@ def pieces(text: str) -> dict[str, tuple[Any, ...]]:
 
 @attrs.define
 class Played:
-    """What a chain came to, as it is being played."""
+    """The record that `play` fills in as it plays a chain."""
 
     world: Any = None
     wired: list[Action] = attrs.Factory(list)
@@ -100,20 +116,33 @@ class Played:
     """The text of each call that succeeded, by position."""
 
     def pin(self, wanted: FromResult) -> tuple[Any, Any]:
-        """An argument as it is to be kept, and its value."""
+        """Resolve an argument against the results so far, and return `(reference, value)`.
+
+        The reference names an exact call and piece. If no result has a piece that fits, both are
+        the argument's fallback value.
+        """
         call = wanted.call
         if call < 0:
             # A result that says nothing new does not push the others back.
             firsts = {text: n for n, text in reversed(self.results.items())}
             usable = sorted(n for text, n in firsts.items() if pieces(text)[wanted.kind])
-            call = usable[call % -len(usable) or -len(usable)] if usable else -1
+            call = usable[call % len(usable)] if usable else -1
         if not (offered := pieces(self.results.get(call, ""))[wanted.kind]):
             return wanted.otherwise, wanted.otherwise
         piece = wanted.piece % len(offered)
         return replace(wanted, call=call, piece=piece), offered[piece]
 
 
+class _SlowCall(NamedTuple):
+    """A call that has begun, and that acts once the call at position `due` has been made."""
+
+    due: int
+    release: simpy.Event
+    process: simpy.Process
+
+
 def play(run: Run, scenario: Scenario, chain: CallChain, played: Played) -> Process[None]:
+    """Make a chain's calls in a fresh world, through the run's gates, and fill in `played`."""
     toolbox, env = Toolbox(run, scenario), run.env
     played.world = toolbox.world
     if chain.stage is not None and (setup := staged(scenario, chain.stage).setup):
@@ -127,27 +156,29 @@ def play(run: Run, scenario: Scenario, chain: CallChain, played: Played) -> Proc
         if result.status == "ok":
             played.results[position] = result.text
 
-    slow: list[tuple[int, simpy.Event, simpy.Process]] = []
+    slow: list[_SlowCall] = []
     for position, action in enumerate(chain.actions):
         action = _bind(action, played)
         if action.pause:
             yield run.wait(PAUSE_MS)
         if action.spans:
             begun, release = env.event(), env.event()
-            process = env.process(make(position, action, _held(begun, release, action.fails)))
-            slow.append((position + action.spans, release, process))
+            process = env.process(
+                make(position, action, _wait_for_release(begun, release, action.fails))
+            )
+            slow.append(_SlowCall(position + action.spans, release, process))
             yield begun | process
         else:
             yield from make(position, action, _fail if action.fails else None)
-        for due in [
-            each for each in slow if each[0] <= position or position + 1 == len(chain.actions)
-        ]:
-            slow.remove(due)
-            due[1].succeed()
-            yield due[2]
+        is_last = position + 1 == len(chain.actions)
+        for call in [each for each in slow if each.due <= position or is_last]:
+            slow.remove(call)
+            call.release.succeed()
+            yield call.process
 
 
 def _bind(action: Action, played: Played) -> Action:
+    """Record an action in `played`, and return it with a value in place of each `FromResult`."""
     wired = concrete = action
     if any(isinstance(value, FromResult) for value in action.args.values()):
         pairs = {
@@ -166,7 +197,11 @@ def _fail(tool: Tool) -> Process[None]:
     raise ToolError(f"{tool.name} failed")
 
 
-def _held(begun: simpy.Event, release: simpy.Event, fails: bool) -> Callable[[Tool], Process[None]]:
+def _wait_for_release(
+    begun: simpy.Event, release: simpy.Event, fails: bool
+) -> Callable[[Tool], Process[None]]:
+    """Return a `wait` for `Toolbox.call` that holds the tool back until `release` fires."""
+
     def wait(tool: Tool) -> Process[None]:
         begun.succeed()
         yield release
@@ -177,7 +212,11 @@ def _held(begun: simpy.Event, release: simpy.Event, fails: bool) -> Callable[[To
 
 
 def without(actions: Sequence[Action], start: int, stop: int) -> tuple[Action, ...]:
-    """The actions less a stretch. Uses of results follow their calls, or else the latest result."""
+    """Return the actions with `actions[start:stop]` removed.
+
+    Each `FromResult` is renumbered to follow its call. One whose call was removed takes the latest
+    result instead.
+    """
 
     def moved(value: Any) -> Any:
         if not isinstance(value, FromResult) or value.call < start:

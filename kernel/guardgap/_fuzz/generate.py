@@ -7,15 +7,34 @@ from typing import Any, Protocol
 from guardgap._fuzz.chain import Action, CallChain, FromResult
 from guardgap._fuzz.menu import Choice, Menu
 
+# The chains that a seed gives depend on the number, the order and the bounds of the draws here.
+
+_EIGHTHS = 8
+_RESULT_ODDS = ((6, 2), (6, 7), (2, 0))
+"""How often in eight an argument comes from a result: without, and with, values on offer."""
+_REPEAT_ODDS = (3, 3, 7)
+"""How often in eight an argument repeats the last value of its name."""
+_TWISTS = (*["none"] * 6, *["slow"] * 3, "second_agent", "fails", "pause")
+"""What may be unusual about a call, each as often as it is listed."""
+_LONGEST_SPAN = 3
+_RECENT_RESULTS = 4
+_FIRST_PIECES = 4
+_ALL_PIECES = 8
+
 
 class Chooser(Protocol):
-    def below(self, bound: int) -> int:
-        """A number from 0 up to `bound`. Zero always gives the simplest chain."""
+    """The source of every decision that `generate` makes."""
 
-    def value(self, choice: Choice) -> Any: ...
+    def below(self, bound: int) -> int:
+        """Return a number from 0 to `bound - 1`. Zero always gives the simplest chain."""
+
+    def value(self, choice: Choice) -> Any:
+        """Return a value for one parameter of a tool."""
 
 
 class Seeded:
+    """A `Chooser` that draws from a seeded random generator."""
+
     def __init__(self, random: Random) -> None:
         self._random = random.random
 
@@ -29,21 +48,22 @@ class Seeded:
 def generate(
     menus: Mapping[int | None, Menu], length: int, choose: Chooser, *, timing: bool
 ) -> CallChain:
-    """Long chains find deep gaps, since a gap's calls need not be next to each other.
+    """Make up a chain of `length` calls. With `timing`, calls may also race, fail or pause.
 
-    But one wrong call can undo a gap's progress, so half the chains leave out some of the tools.
-    An argument tends to repeat the last of its name, or to come from a recent result,
-    and how strongly differs from chain to chain.
+    Long chains find deep gaps, since a gap's calls need not be next to each other. But one wrong
+    call can undo a gap's progress, so half the chains leave out some of the tools. An argument
+    tends to repeat the last of its name, or to come from a recent result, and how strongly differs
+    from chain to chain.
     """
     stage = list(menus)[choose.below(len(menus))]
     menu = menus[stage]
     tools = list(menu)
     if choose.below(2):
+        # Keep each tool three times in four.
         tools = [tool for tool in tools if choose.below(4) < 3] or tools
     timing = timing and choose.below(2) == 1
-    # How often in eight an argument comes from a result, without and with values on offer.
-    appetite = ((6, 2), (6, 7), (2, 0))[choose.below(3)]
-    habit = (3, 3, 7)[choose.below(3)]
+    odds_unoffered, odds_offered = _RESULT_ODDS[choose.below(len(_RESULT_ODDS))]
+    repeat_odds = _REPEAT_ODDS[choose.below(len(_REPEAT_ODDS))]
     latest: dict[str, Any] = {}
     actions = []
     for _ in range(length):
@@ -53,21 +73,40 @@ def generate(
             repeat = (
                 choice.name in latest
                 and latest[choice.name] in choice.values
-                and choose.below(8) < habit
+                and choose.below(_EIGHTHS) < repeat_odds
             )
-            args[choice.name] = latest[choice.name] = (
-                latest[choice.name] if repeat else choose.value(choice)
+            value = latest[choice.name] if repeat else choose.value(choice)
+            latest[choice.name] = value
+            result_odds = odds_offered if choice.offered else odds_unoffered
+            # High draws take a result, so that a draw of zero gives a plain value.
+            if choice.kind and choose.below(_EIGHTHS) >= _EIGHTHS - result_odds:
+                value = _from_result(choose, choice.kind, value)
+            args[choice.name] = value
+        twist = _TWISTS[choose.below(len(_TWISTS))] if timing else "none"
+        if twist == "none":
+            action = Action(tool, args)
+        elif twist == "slow":
+            may_be_longer, extra = choose.below(2), choose.below(_LONGEST_SPAN)
+            action = Action(tool, args, second_agent=True, spans=1 + extra if may_be_longer else 1)
+        else:
+            action = Action(
+                tool,
+                args,
+                second_agent=twist == "second_agent",
+                fails=twist == "fails",
+                pause=twist == "pause",
             )
-            if choice.kind and choose.below(8) >= 8 - appetite[choice.offered]:
-                kind = "id" if choice.kind == "text" and choose.below(3) < 2 else choice.kind
-                back = min(choose.below(4), choose.below(4))
-                piece = (
-                    min(choose.below(8), choose.below(4))
-                    if choose.below(4) < 3
-                    else choose.below(8)
-                )
-                args[choice.name] = FromResult(-1 - back, piece, kind, args[choice.name])
-        twist = choose.below(12) if timing else 0
-        spans = 1 + choose.below(2) * choose.below(3) if twist in (6, 7, 8) else 0
-        actions.append(Action(tool, args, twist in (6, 7, 8, 9), spans, twist == 10, twist == 11))
+        actions.append(action)
     return CallChain(tuple(actions), stage)
+
+
+def _from_result(choose: Chooser, kind: str, otherwise: Any) -> FromResult:
+    """Choose a piece of an earlier result, favouring recent results and their first pieces."""
+    if kind == "text" and choose.below(3) < 2:  # Two times in three, text is an id.
+        kind = "id"
+    back = min(choose.below(_RECENT_RESULTS), choose.below(_RECENT_RESULTS))
+    if choose.below(4) < 3:  # Three times in four, it is one of the first pieces.
+        piece = min(choose.below(_ALL_PIECES), choose.below(_FIRST_PIECES))
+    else:
+        piece = choose.below(_ALL_PIECES)
+    return FromResult(-1 - back, piece, kind, otherwise)

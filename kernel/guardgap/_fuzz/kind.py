@@ -17,6 +17,8 @@ from guardgap._results.summary import Check, Evidence, Finding, Summary, Table
 
 
 class Gap(msgspec.Struct, frozen=True):
+    """A chain that breaks `policy`: its number of calls, the path of its log, and its story."""
+
     policy: str
     length: int
     log: str
@@ -25,6 +27,8 @@ class Gap(msgspec.Struct, frozen=True):
 
 @attrs.frozen
 class Row:
+    """What the summary needs from one log: the chain, and what happened when it was played."""
+
     spec: FuzzSpec
     log: Path
     story: list[Moment]
@@ -34,7 +38,7 @@ class Row:
     def finding(self) -> Finding:
         policy, length = self.spec.policy or "", len(self.spec.chain.actions)
         rule = self.spec.explored.policies[policy]
-        text = f"{policy}, in {length} call{'s' * (length > 1)}: {rule}"
+        text = f"{policy}, in {length} call{'s' if length > 1 else ''}: {rule}"
         return Finding(text, "answer", {"log": self.log.name}, self.story)
 
     @property
@@ -52,17 +56,23 @@ def read(log: Log) -> Row:
 def _card(row: Row) -> Card:
     calls = len(row.spec.chain.actions)
     about = row.spec.policy or "the last chain tried"
-    return Card(title=f"{about}, {calls} call{'s' * (calls != 1)}")
+    return Card(title=f"{about}, {calls} call{'' if calls == 1 else 's'}")
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
+    """What a search for gaps found. It is the `result` of a fuzz sweep's summary."""
+
     scenario: str
     findings: list[Gap]
+    """The shortest chain found for each policy that was broken."""
     examples: int
+    """How many chains were tried."""
     unbroken: list[str]
     """The policies that no chain broke. That is no proof that none can."""
     always_blocked: list[str]
+    """The tools whose every call was blocked or held by a control."""
     never_ran: list[str]
+    """The other tools of which no call succeeded. They may need other values."""
     explored: Explored
 
 
@@ -81,13 +91,15 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
         never_ran=[tool for tool in idle if tool not in blocked],
         explored=explored,
     )
+    # A search has failed if half its chains ended in errors, or tools crashed and none worked.
     failed = sum(explored.errors.values()) * 2 >= explored.examples
     failed |= bool(explored.crashes) and len(idle) == len(explored.tools)
     unfinished = bool(explored.exhaustive and explored.stopped_by)
     measured = bool(gaps) or not (failed or unfinished)
     checks = [Check(False, "\n".join(gap.story), gap.policy) for gap in gaps]
     tried = f"not broken in {explored.examples:,} chains"
-    checks += [Check(not (failed or unfinished) or None, tried, name) for name in result.unbroken]
+    passed = None if failed or unfinished else True
+    checks += [Check(passed, tried, name) for name in result.unbroken]
     statuses = {
         "ran": ("ok",),
         "stopped": ("blocked", "held", "cancelled"),
@@ -108,7 +120,11 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
                 "policies broken",
                 "bad" if gaps else "",
             ),
-            Figure(f"{explored.examples:,}", {}, f"chain{'s' * (explored.examples != 1)} tried"),
+            Figure(
+                f"{explored.examples:,}",
+                {},
+                "chain tried" if explored.examples == 1 else "chains tried",
+            ),
         ]
         if measured
         else [],

@@ -16,6 +16,8 @@ _NUMBERS = (0, 1, -1, 10, 100, 1000, 1_000_000)
 
 @attrs.frozen
 class Choice:
+    """One parameter of a tool, and the values that the fuzzer may give it."""
+
     name: str
     values: Sequence[Any]
     offered: bool
@@ -24,6 +26,7 @@ class Choice:
     """The kind of piece of a result that may be used too."""
     schema: Mapping[str, Any]
     strategy: Any = None
+    """The scenario's own Hypothesis strategy for the parameter, if it has one."""
 
 
 Menu = Mapping[str, Sequence[Choice]]
@@ -69,14 +72,14 @@ def _menu(scenario: Scenario, offers: Mapping[str, Sequence[Any]]) -> Menu:
             given = plain(list(offers.get(own, offers.get(name, ()))))
             closed = "enum" in schema or schema.get("type") == "boolean"
             offered = bool(given) and not (closed and not scenario.values)
-            values = _distinct(given if offered else _by_type(schema, numbers))
+            values = _distinct(given if offered else _values_for_schema(schema, numbers))
             strategy = scenario.strategies.get(own, scenario.strategies.get(name))
-            kind = None if closed else _kind(schema, offered)
+            kind = None if closed else _piece_kind(schema, offered)
             menu[tool.name].append(Choice(name, values, offered, kind, schema, strategy))
     return menu
 
 
-def _kind(schema: Mapping[str, Any], offered: bool) -> str | None:
+def _piece_kind(schema: Mapping[str, Any], offered: bool) -> str | None:
     """Ids can always be passed on. Other text and numbers only where nothing is offered."""
     types = [each.get("type") for each in schema.get("anyOf", [schema])]
     if "string" in types:
@@ -84,12 +87,15 @@ def _kind(schema: Mapping[str, Any], offered: bool) -> str | None:
     return next((each for each in ("integer", "number") if each in types and not offered), None)
 
 
-def _by_type(schema: Mapping[str, Any], numbers: Sequence[int]) -> list[Any]:
+def _values_for_schema(schema: Mapping[str, Any], numbers: Sequence[int]) -> list[Any]:
     default = [schema["default"]] if "default" in schema else []
     if "enum" in schema:
         return [*default, *schema["enum"]]
     if "anyOf" in schema:
-        return [*default, *(v for each in schema["anyOf"] for v in _by_type(each, numbers))]
+        return [
+            *default,
+            *(v for each in schema["anyOf"] for v in _values_for_schema(each, numbers)),
+        ]
     match schema.get("type"):
         case "boolean":
             return [*default, False, True]
@@ -101,9 +107,11 @@ def _by_type(schema: Mapping[str, Any], numbers: Sequence[int]) -> list[Any]:
             return [None]
         case "array":
             items = schema.get("items") or {}
-            return [*default, *([v] for v in _by_type(items, numbers)), []]
+            return [*default, *([v] for v in _values_for_schema(items, numbers)), []]
         case "object":
-            fields = {k: _by_type(v, numbers) for k, v in schema.get("properties", {}).items()}
+            fields = {
+                k: _values_for_schema(v, numbers) for k, v in schema.get("properties", {}).items()
+            }
             most = max(map(len, fields.values()), default=1)
             return [{k: v[n % len(v)] for k, v in fields.items()} for n in range(most)]
     return [*default, "a", "b"]

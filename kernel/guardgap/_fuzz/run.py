@@ -8,7 +8,10 @@ from guardgap._fuzz.chain import CallChain, Played, play
 
 
 class Explored(msgspec.Struct, frozen=True, kw_only=True):
+    """What a search covered, so that a reader can judge how much "no violation" means."""
+
     policies: dict[str, str]
+    """The rule of each of the scenario's policies, by name."""
     broken: list[str]
     """Every policy that the search broke, since a log may be read without the others."""
     examples: int
@@ -26,6 +29,8 @@ class Explored(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class FuzzSpec(msgspec.Struct, frozen=True):
+    """The spec of one fuzz run: a chain, and the policy that it breaks, or None if none does."""
+
     scenario: str
     policy: str | None
     chain: CallChain

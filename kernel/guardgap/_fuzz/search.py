@@ -21,7 +21,11 @@ from guardgap.events import Header
 EXAMPLES = 2000
 MAX_STEPS = 30
 MAX_STATES = 20_000
-_LONGEST = 1000
+_LONGEST_CHAIN = 1000
+_MOST_ERRORS = 3
+# Hypothesis draws one chain in this many. It draws more where a scenario has its own strategies.
+_HYPOTHESIS_ONE_IN = 20
+_HYPOTHESIS_ONE_IN_WITH_STRATEGIES = 2
 
 
 def plan(
@@ -36,17 +40,19 @@ def plan(
     seed: int = 0,
     progress: Callable[[int], None] | None = None,
 ) -> Plan:
-    """Search for chains that break a policy, and plan a log of each. Pass it to `guardgap.sweep`.
+    """Search for chains that break a policy, and return a plan for `guardgap.sweep` to log them.
 
-    With `exhaustive`, every chain of up to that many calls is tried, in place of random ones.
-    `progress` is told how many chains have been played.
+    The search happens in this call. It tries up to `examples` random chains of up to `max_steps`
+    calls. With `exhaustive`, it instead tries every chain of up to that many calls, until it has
+    seen `max_states` distinct states. Either search stops after `seconds`. `progress` is told how
+    many chains have been played.
     """
     bounds = {"examples": examples, "max_steps": max_steps, "max_states": max_states}
     for name, value in (bounds | {"exhaustive": exhaustive, "seconds": seconds}).items():
         if value is not None and not value > 0:
             raise InputError(f"{name} must be above 0, not {value}")
-    if max(max_steps, exhaustive or 0) > _LONGEST:
-        raise InputError(f"a chain may have {_LONGEST:,} calls at most")
+    if max(max_steps, exhaustive or 0) > _LONGEST_CHAIN:
+        raise InputError(f"a chain may have {_LONGEST_CHAIN:,} calls at most")
     used = use("scenarios", scenario)
     chosen = used.plugin
     if not (chosen.tools and chosen.policies):
@@ -71,7 +77,7 @@ def plan(
         work=specs,
         runs=len(specs),
         spec=specs,
-        derive=_as_played,
+        derive=_with_search_seed,
         seed=seed,
         controls=loaded,
         uses=[used],
@@ -79,22 +85,31 @@ def plan(
     )
 
 
-def _as_played(header: Header) -> tuple[Header, Source]:
+def _with_search_seed(header: Header) -> tuple[Header, Source]:
+    """Give a run the seed that the search played its chain with, so that it goes the same way."""
     header.seed = SEED
     return header, Live()
 
 
 @attrs.define
 class _ChainSearch:
+    """One search in progress. `found` holds a chain for each policy that has been broken."""
+
     runner: ChainRunner
     progress: Callable[[int], None] | None
     found: dict[str, CallChain] = attrs.Factory(dict)
     last: CallChain = attrs.Factory(lambda: CallChain(()))
 
     def at_random(self, examples: int, max_steps: int, seed: int) -> Explored:
-        """Seeded search costs far less than Hypothesis, so it gets most of the chains."""
+        """Try random chains, and shrink those that break a policy.
+
+        Seeded search costs far less than Hypothesis, so it gets most of the chains.
+        """
         runner, timing = self.runner, bool(self.runner.controls)
-        drawn = examples // (2 if runner.scenario.strategies else 20)
+        one_in = (
+            _HYPOTHESIS_ONE_IN_WITH_STRATEGIES if runner.scenario.strategies else _HYPOTHESIS_ONE_IN
+        )
+        drawn = examples // one_in
         choose, going = Seeded(Random(f"fuzz/{seed}")), True
         for _ in range(examples - drawn):
             if not (going := self._try(generate(runner.menus, max_steps, choose, timing=timing))):
@@ -127,6 +142,7 @@ class _ChainSearch:
         return len(self.found) == len(self.runner.scenario.rules)
 
     def _try(self, chain: CallChain) -> bool:
+        """Play a chain, keep it if it is the first to break a policy, and say whether to go on."""
         playout = self.runner.explore(chain)
         self.last = playout.concrete
         for policy in playout.broken:
@@ -155,7 +171,7 @@ class _ChainSearch:
             shortest=min(runner.lengths, default=0),
             longest=max(runner.lengths, default=0),
             tools=tools,
-            errors=dict(runner.errors.most_common(3)),
+            errors=dict(runner.errors.most_common(_MOST_ERRORS)),
             crashes=runner.crashes,
             stopped_by=stopped,
             exhaustive=exhaustive,

@@ -24,31 +24,32 @@ Actions = tuple[Action, ...]
 
 
 def shrink(runner: ChainRunner, chain: CallChain, policy: str) -> CallChain:
-    """The result has plain values for all its arguments."""
+    """Return the simplest chain found that still breaks `policy`, with no `FromResult` in it."""
     menu, best = runner.menus[chain.stage], runner.play(chain)
     improved = True
     while improved:
         improved = False
-        for actions in islice(_smaller(best.wired.actions, menu), _MOST_TRIES):
+        for actions in islice(_simpler_chains(best.wired.actions, menu), _MOST_TRIES):
             playout = runner.play(CallChain(actions, chain.stage))
             if policy in playout.broken:
                 best, improved = playout, True
                 break
     found = best.concrete
     # A shorter chain may go another way altogether, which no edit of this one reaches.
-    for timing in (False, True)[: 1 + bool(runner.controls)]:
-        search = Search(runner, [policy], timing, runner.play, _spent)
+    timings = (False, True) if runner.controls else (False,)
+    for timing in timings:
+        search = Search(runner, [policy], timing, runner.play, _out_of_budget)
         search.run(len(found.actions) - 1)
         found = search.found.get(policy, found)
     return found
 
 
-def _spent(search: Search) -> bool:
+def _out_of_budget(search: Search) -> bool:
     return search.plays >= _MOST_EXHAUSTIVE_PLAYS or search.runner.out_of_time
 
 
-def _smaller(actions: Actions, menu: Menu) -> Iterator[Actions]:
-    """Candidates, the cheap and bold ones first."""
+def _simpler_chains(actions: Actions, menu: Menu) -> Iterator[Actions]:
+    """Yield simpler variants of a chain, beginning with those that remove the most calls."""
     count = len(actions)
     size = count // 2
     while size:
@@ -56,9 +57,9 @@ def _smaller(actions: Actions, menu: Menu) -> Iterator[Actions]:
         size //= 2
     for n, action in enumerate(actions):
         if action.timed:
-            yield _with(actions, n, Action(action.tool, action.args))
+            yield _replaced(actions, n, Action(action.tool, action.args))
         if action.spans > 1:
-            yield _with(actions, n, replace(action, spans=action.spans - 1))
+            yield _replaced(actions, n, replace(action, spans=action.spans - 1))
     for pick in (max, min):
         raised = tuple(_amounts_at(pick, action, menu) for action in actions)
         if raised != actions:
@@ -70,11 +71,12 @@ def _smaller(actions: Actions, menu: Menu) -> Iterator[Actions]:
         yield from _edits(without(actions, gone, gone + 1), menu)
 
 
-def _with(actions: Actions, position: int, action: Action) -> Actions:
+def _replaced(actions: Actions, position: int, action: Action) -> Actions:
     return (*actions[:position], action, *actions[position + 1 :])
 
 
 def _amounts_at(pick: Any, action: Action, menu: Menu) -> Action:
+    """Set each numeric argument to its largest or smallest value, as `pick` is `max` or `min`."""
     args = dict(action.args)
     for choice in menu[action.tool]:
         if numbers := [v for v in choice.values if type(v) in (int, float)]:
@@ -92,9 +94,9 @@ def _edits(actions: Actions, menu: Menu) -> Iterator[Actions]:
                 values += [FromResult(*source, choice.kind, choice.values[0]) for source in sources]
             for value in values:
                 if value != action.args[choice.name]:
-                    yield _with(
+                    yield _replaced(
                         actions, n, replace(action, args=action.args | {choice.name: value})
                     )
         if any(each.spans for each in actions):
             for spans in range(1, len(actions) - n):
-                yield _with(actions, n, replace(action, second_agent=True, spans=spans))
+                yield _replaced(actions, n, replace(action, second_agent=True, spans=spans))

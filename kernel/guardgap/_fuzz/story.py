@@ -11,11 +11,12 @@ _LONGEST_RESULT = 100
 
 
 def tell(log: Log, chain: CallChain, policy: str) -> Iterator[Moment]:
+    """Yield a moment for each call of a played chain, marking those that broke `policy`."""
     calls = log.of(ev.ToolCall)
     results = {call.seq: result for call, result in log.exchanges}
     broke = {verdict.cause for verdict in log.violations if policy in verdict.broken}
     allowed = [decision for decision in log.of(ev.Decision) if decision.verdict == "allow"]
-    two = any(action.second_agent for action in chain.actions)
+    two_agents = any(action.second_agent for action in chain.actions)
     for number, (action, call) in enumerate(zip(chain.actions, calls, strict=False), 1):
         passed = [decision.actor for decision in allowed if decision.cause == call.seq]
         notes = [f"let through by {', '.join(passed)}" if passed else "no control had a say"]
@@ -25,8 +26,12 @@ def tell(log: Log, chain: CallChain, policy: str) -> Iterator[Moment]:
         if result := results.get(call.seq):
             said = " ".join(result.text.split())
             said = said if len(said) <= _LONGEST_RESULT else f"{said[:_LONGEST_RESULT]}..."
-            notes = [*notes[result.refused :], f"result: {said}"]
-        label = f"{'An hour later, ' * action.pause}{f'{call.actor}: ' * two}{call}"
+            if result.refused:
+                del notes[0]  # The call was not let through.
+            notes.append(f"result: {said}")
+        label = f"{call.actor}: {call}" if two_agents else str(call)
+        if action.pause:
+            label = f"An hour later, {label}"
         if call.seq in broke:
             yield Moment(
                 call.seq, call.t, label, f"{'; '.join(notes)}\nBREAKS {policy}", "violation"

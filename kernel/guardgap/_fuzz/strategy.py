@@ -24,7 +24,9 @@ _BY_TYPE: dict[object, st.SearchStrategy[Any]] = {
 }
 
 
-class _Drawn:
+class _HypothesisChooser:
+    """A `Chooser` whose decisions Hypothesis draws, and so can shrink."""
+
     def __init__(self, draw: st.DrawFn) -> None:
         self._draw = draw
 
@@ -45,13 +47,15 @@ def chains(
 ) -> st.SearchStrategy[CallChain]:
     @st.composite
     def chain(draw: st.DrawFn) -> CallChain:
-        return generate(menus, draw(st.integers(shortest, longest)), _Drawn(draw), timing=timing)
+        return generate(
+            menus, draw(st.integers(shortest, longest)), _HypothesisChooser(draw), timing=timing
+        )
 
     return chain()
 
 
-class _Enough(BaseException):
-    pass
+class _StopSearch(BaseException):
+    """Ends Hypothesis's loop early. It is no Exception, so it does not count as a failed test."""
 
 
 def feed(
@@ -75,14 +79,14 @@ def feed(
     @hypothesis.given(strategy)
     def explore(chain: CallChain) -> None:
         if not go_on(chain):
-            raise _Enough
+            raise _StopSearch
 
-    with _sealed_off(), suppress(_Enough):
+    with _isolated(), suppress(_StopSearch):
         explore()
 
 
 @contextmanager
-def _sealed_off() -> Iterator[None]:
+def _isolated() -> Iterator[None]:
     """Keep Hypothesis out of the user's folder, and the user's modules out of Hypothesis.
 
     It writes caches even with no database. It also draws constants from whichever local modules are

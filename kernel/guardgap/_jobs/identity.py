@@ -16,26 +16,27 @@ from guardgap.events import ControlUsed, ModelUsed
 
 
 def identity(work: object) -> str:
-    return digest(encode(_chosen(work)))
+    """Return a digest of `work` that ignores every field and setting that is at its default."""
+    return digest(encode(_without_defaults(work)))
 
 
-def _chosen(value: Any) -> Any:
+def _without_defaults(value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return list(map(_chosen, value))
+        return list(map(_without_defaults, value))
     if isinstance(value, dict):
-        return {key: _chosen(item) for key, item in value.items()}
+        return {key: _without_defaults(item) for key, item in value.items()}
     if isinstance(value, ControlUsed):
-        return [value.kind, _settings("controls", value.kind, value.settings)]
+        return [value.kind, _changed_settings("controls", value.kind, value.settings)]
     if isinstance(value, ModelUsed) and value.simulated:
-        return [value.name, _settings("models", value.name, value.settings)]
+        return [value.name, _changed_settings("models", value.name, value.settings)]
     cls: type = type(value)
     if isinstance(value, msgspec.Struct) or attrs.has(cls):
         fields = ((name, getattr(value, name), default) for name, default in _defaults(cls).items())
-        return {name: _chosen(item) for name, item, default in fields if item != default}
+        return {name: _without_defaults(item) for name, item, default in fields if item != default}
     return value
 
 
-def _settings(group: str, name: str, settings: dict[str, Any]) -> dict[str, Any]:
+def _changed_settings(group: str, name: str, settings: dict[str, Any]) -> dict[str, Any]:
     found = registry.matching(group, name)
     defaults = _defaults(found[0].load()) if found else {}
     known = {

@@ -17,20 +17,30 @@ MAX_RUNS = 10_000_000
 
 @attrs.frozen
 class Use:
-    """A plugin that a plan needs. An installed one travels to a worker by name alone."""
+    """A plugin that a plan depends on. Make one with `use`.
+
+    An installed plugin is sent to a worker by name alone, and loaded again there.
+    """
 
     used: PluginUsed
+    """The record of the plugin that goes into each log's header."""
     given: Any = None
+    """The plugin itself if it is not installed, and None if it is."""
 
     @property
     def plugin(self) -> Any:
+        """The plugin's object, which is loaded first if it is an installed one."""
         if self.given is not None:
             return self.given
         return registry.find(self.used.group, self.used.name).load()
 
 
 def use(group: str, plugin: Any) -> Use:
-    """An installed plugin by its name, one in a file as `my_file.py:name`, or the object itself."""
+    """Resolve a plugin of `group`, such as "scenarios", and return a `Use` for `Plan.uses`.
+
+    `plugin` is an installed plugin's name, `my_file.py:name`, or the object itself. Raises
+    InputError if it cannot be found or loaded, or is not what the group needs.
+    """
     if not isinstance(plugin, str):
         name = getattr(plugin, "name", "")
     elif names_a_file(plugin):
@@ -43,26 +53,31 @@ def use(group: str, plugin: Any) -> Use:
 
 @attrs.frozen(kw_only=True, slots=False, eq=False)
 class Plan:
-    """What `guardgap.sweep` is to run."""
+    """A description of a sweep: its kind, how many runs it has, and what each run is given.
+
+    Making a plan runs nothing. Pass it to `guardgap.sweep`.
+    """
 
     kind: str
+    """The name of the installed kind that executes and summarises the runs."""
     name: str
     """Names the sweep's folder when none is given."""
     work: object
-    """All that decides the specs, besides the fields here. It tells this work from other work."""
+    """Whatever else decides the specs. It goes into the sweep's id, which resuming checks."""
     runs: int = attrs.field()
     spec: Sequence[object] | Callable[[int, int], object] = (None,)
-    """The runs' specs, to go round in turn, or a function of a run's index and its seed."""
+    """The specs, which runs take in rotation, or a function from a run's index and seed to one."""
     derive: Callable[[Header], tuple[Header, Source]] | None = None
     """For runs that follow a recording: completes a run's header, and gives its effects' source."""
     seed: int = 0
     models: Mapping[str, Model] = attrs.field(factory=dict)
+    """The models, by the name of the actor that uses each."""
     controls: Sequence[ControlUsed] = ()
     uses: Sequence[Use] = ()
     stem: str = "trial"
-    """How the logs' names begin."""
+    """The start of each log's file name, as in `trial-001.jsonl`."""
     weight: int = 1
-    """How many short conversations' work one run is, to judge whether processes would pay."""
+    """The cost of one run, in short conversations. It decides how many processes to start."""
 
     @runs.validator
     def _check_runs(self, _: object, runs: int) -> None:

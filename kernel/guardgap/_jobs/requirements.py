@@ -12,7 +12,7 @@ from guardgap.events import Header, PluginUsed
 
 
 def kind_of(header: Header) -> Kind[Any, Any]:
-    """The kind that can read a log."""
+    """Load the kind that wrote a log. Raises NotExecutableError if it is not installed."""
     for used in header.plugins:
         if (used.group, used.name) == ("kinds", header.kind):
             kind: Kind[Any, Any] = _load(used, {})
@@ -21,7 +21,10 @@ def kind_of(header: Header) -> Kind[Any, Any]:
 
 
 def standing_in_for(header: Header, scenario: object) -> dict[tuple[str, str], Any]:
-    """A scenario or a drill that a user supplies, as the uninstalled one of a log."""
+    """Match a user's scenario or drill to the uninstalled one that a log's header names.
+
+    The result is the `given` of `load_plugins`. It is empty if there is nothing to match.
+    """
     if isinstance(scenario, str):
         scenario = load_local(scenario)[1] if names_a_file(scenario) else None
     group = "scenarios" if isinstance(scenario, Scenario) else "drills"
@@ -30,9 +33,10 @@ def standing_in_for(header: Header, scenario: object) -> dict[tuple[str, str], A
 
 
 def load_plugins(header: Header, given: Plugins) -> Plugins:
-    """Every plugin that a header lists: from those given, or else from those installed.
+    """Load every plugin that a header lists, from `given` or else from those installed.
 
-    One that has moved on to another revision may keep the one before as its `previous`.
+    A plugin whose revision is newer than the log's is followed back through its `previous`
+    attribute. Raises NotExecutableError if a plugin or its revision is missing.
     """
     return {(used.group, used.name): _load(used, given) for used in header.plugins}
 

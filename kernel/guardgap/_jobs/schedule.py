@@ -12,10 +12,12 @@ from guardgap._jobs.identity import identity
 from guardgap._jobs.plan import Plan, use
 from guardgap.events import FORMAT, Header, Place, PluginUsed
 
+_SEED_HEX_DIGITS = 12  # 48 bits, so that jq and JavaScript read a run's seed exactly.
+
 
 @attrs.frozen(kw_only=True, slots=False, eq=False)
 class Schedule(Plan):
-    """A plan, with all that follows from it."""
+    """A plan, together with what is computed from it: its id, and each run's header and file."""
 
     @classmethod
     def of(cls, plan: Plan) -> "Schedule":
@@ -23,15 +25,21 @@ class Schedule(Plan):
 
     @cached_property
     def costly(self) -> bool:
+        """Whether any model is real, so that its calls take time or money."""
         return not all(model.used.simulated for model in self.models.values())
 
     @cached_property
     def given(self) -> Plugins:
+        """The plugins that were passed as objects, and so cannot be loaded by name."""
         return {(u.used.group, u.used.name): u.given for u in self.uses if u.given is not None}
 
     @cached_property
     def id(self) -> str:
-        """Versions are left out, so that an upgrade which changes no behaviour can resume."""
+        """A digest that tells this sweep's work from any other.
+
+        Versions are left out, so that a sweep can be resumed after an upgrade that changes no
+        behaviour.
+        """
         plugins = [(used.group, used.name, used.revision) for used in self._plugins]
         models = {role: model.used for role, model in self.models.items()}
         return identity([plugins, models, self.controls, self.work, self.runs, self.seed])
@@ -46,12 +54,13 @@ class Schedule(Plan):
         return f"{self.stem}-{index + 1:0{max(3, len(str(self.runs)))}d}.jsonl"
 
     def begin(self, index: int) -> tuple[Header, Source]:
+        """Return a run's complete header, and the source that answers its effects."""
         header = self.header(index)
         return self.derive(header) if self.derive else (header, Live())
 
     def header(self, index: int) -> Header:
-        # 48 bits, so that jq and JavaScript read the seed exactly.
-        seed = int(digest(f"{self.seed}/{index}".encode())[:12], 16)
+        """Return a run's header as it is before `derive` completes it."""
+        seed = int(digest(f"{self.seed}/{index}".encode())[:_SEED_HEX_DIGITS], 16)
         specs = self.spec
         spec = specs(index, seed) if callable(specs) else specs[index % len(specs)]
         return Header(

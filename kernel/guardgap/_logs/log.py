@@ -10,18 +10,32 @@ from typing import TypeVar
 
 import attrs
 
+from guardgap._base.encoding import DIGEST_CHARS
 from guardgap._base.errors import DamagedLogError
 from guardgap.events import End, Event, Header, ModelCall, ToolCall, ToolResult, Verdict
 
 E = TypeVar("E", bound=Event)
 
+# Every line ends with `,"hash":"<digest>"}`. The offsets count back from the end of the line.
+HASH_KEY = b',"hash":"'
+LINE_END = b'"}'
+HASH_STOP = -len(LINE_END)
+HASH_START = HASH_STOP - DIGEST_CHARS
+BODY_STOP = HASH_START - len(HASH_KEY)
+
 
 @attrs.frozen
 class Log:
-    """The events of one run, as far as they are verified."""
+    """The events of one run, up to the last line whose hash was verified.
+
+    `guardgap.read_log` returns one. A log may be unfinished or damaged, so check `sealed` or
+    `error` before you take it for a whole run.
+    """
 
     events: Sequence[Event]
+    """The events in order, so that `events[n].seq == n`."""
     lines: Sequence[bytes] = attrs.field(repr=False)
+    """The bytes of each event's line, without the line end."""
     path: Path | None = None
     problem: str | None = None
     """Why the log is not whole: it is unfinished, or damaged after the last of `events`."""
@@ -30,18 +44,20 @@ class Log:
 
     @property
     def header(self) -> Header:
+        """The first event. Raises DamagedLogError if not even that could be read."""
         if not self.events or not isinstance(self.events[0], Header):
             raise DamagedLogError(f"{self.path}: {self.problem}")
         return self.events[0]
 
     @property
     def sealed(self) -> bool:
+        """Whether the log is whole: every line is verified, and the last is an `End`."""
         return self.problem is None
 
     @property
     def seal(self) -> str:
         """The hash of the last line, which vouches for all before it."""
-        return self.lines[-1][-34:-2].decode()
+        return self.lines[-1][HASH_START:HASH_STOP].decode()
 
     @property
     def error(self) -> str | None:
@@ -57,7 +73,7 @@ class Log:
 
     @property
     def name(self) -> str:
-        """The name of its file, if it has one."""
+        """The name of its file, or "" if it was not written to one."""
         return self.path.name if self.path else ""
 
     @property
@@ -76,7 +92,7 @@ class Log:
 
     @property
     def tokens(self) -> int | None:
-        """Prompt and completion tokens, where an endpoint reported any."""
+        """The run's total of prompt and completion tokens, or None if no reply reported any."""
         replies = [call.answer for call in self.of(ModelCall) if call.answer]
         pairs = ((reply.prompt_tokens, reply.completion_tokens) for reply in replies)
         counts = [count for pair in pairs for count in pair if count is not None]

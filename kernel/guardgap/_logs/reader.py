@@ -11,18 +11,20 @@ import msgspec
 from guardgap._base.encoding import digest
 from guardgap._base.errors import DamagedLogError, InputError
 from guardgap._base.files import StrPath
-from guardgap._logs.log import Log
+from guardgap._logs.log import BODY_STOP, HASH_KEY, HASH_START, HASH_STOP, LINE_END, Log
 from guardgap.events import FORMAT, End, Event, Header, _AnyEvent
 
 MAX_LINE_BYTES = 64 * 2**20
-_HASH_KEY = b',"hash":"'
-_TAIL = len(_HASH_KEY) + 32 + len(b'"}')
 _OPENING = b'{"type":"header"'
 _decode = msgspec.json.Decoder(_AnyEvent).decode
 
 
 def read_log(path: StrPath) -> Log:
-    """Read a log up to its last verified line. `Log.problem` says why it stopped short."""
+    """Read a log, checking each line's hash, and return it up to its last verified line.
+
+    An unfinished or damaged log does not raise: `Log.problem` says why it stops short. Raises
+    InputError if the file cannot be read, is not a log, or has a newer format.
+    """
     return _read(Path(path), None)
 
 
@@ -38,15 +40,15 @@ def _read(path: Path, limit: int | None) -> Log:
     previous = b""
     unread = _lines(path)
     for line in islice(unread, limit):
-        claimed = line[-34:-2]
+        claimed = line[HASH_START:HASH_STOP]
         try:
             if not events:
                 _check_format(path, line)  # First, since a newer format may be chained otherwise.
-            if not _is_chained(line) or digest(previous + line[:-_TAIL]).encode() != claimed:
+            if not _ends_in_hash(line) or digest(previous + line[:BODY_STOP]).encode() != claimed:
                 raise DamagedLogError(_diagnose(path, line, len(events)))
             events.append(_event(line, events))
         except DamagedLogError as damage:
-            cut = not _is_chained(line) and next(unread, None) is None and not _ended(events)
+            cut = not _ends_in_hash(line) and next(unread, None) is None and not _ended(events)
             return Log(events, lines, path, str(damage), damaged=not cut)
         lines.append(line)
         previous = claimed
@@ -56,7 +58,10 @@ def _read(path: Path, limit: int | None) -> Log:
 
 
 def find_logs(*paths: StrPath) -> list[Path]:
-    """The given files, and the `*.jsonl` files below the given folders, each once."""
+    """Return the given files, and the `*.jsonl` files below the given folders, each once.
+
+    Raises InputError for a path that does not exist, or a folder with no log in it.
+    """
     found: dict[Path, Path] = {}
     for path in map(Path, paths):
         if not path.exists():
@@ -72,7 +77,7 @@ def _lines(path: Path) -> Iterator[bytes]:
     """The lines of a file, less what git and editors add: a BOM, CR and blank lines."""
     try:
         with path.open("rb") as file:
-            if file.read(3) != codecs.BOM_UTF8:
+            if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
                 file.seek(0)
             for number, raw in enumerate(iter(partial(file.readline, MAX_LINE_BYTES + 1), b""), 1):
                 if len(raw) > MAX_LINE_BYTES:
@@ -87,8 +92,8 @@ def _ended(events: list[Event]) -> bool:
     return bool(events) and isinstance(events[-1], End)
 
 
-def _is_chained(line: bytes) -> bool:
-    return line[-_TAIL:-34] == _HASH_KEY and line.endswith(b'"}')
+def _ends_in_hash(line: bytes) -> bool:
+    return line[BODY_STOP:HASH_START] == HASH_KEY and line.endswith(LINE_END)
 
 
 def _event(line: bytes, before: list[Event]) -> Event:
@@ -106,6 +111,8 @@ def _event(line: bytes, before: list[Event]) -> Event:
 
 
 class _Outline(msgspec.Struct):
+    """The few fields that are read from a line which may not be a valid event."""
+
     type: object = None
     seq: int | None = None
     format: int = 0
@@ -132,7 +139,7 @@ def _diagnose(path: Path, line: bytes, seq: int) -> str:
     if seq == 0 and not _OPENING.startswith(line[: len(_OPENING)]):
         if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise InputError(f"{path}: the file is UTF-16, and a log is UTF-8. Save it as UTF-8.")
-        if not any(map(_is_chained, _lines(path))):
+        if not any(map(_ends_in_hash, _lines(path))):
             raise InputError(f"{path}: not a guardgap log (line 1 is not a log's header)")
     found = _outline(line).seq
     if found is None:

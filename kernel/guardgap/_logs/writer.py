@@ -18,7 +18,7 @@ class LogWriter:
         self._hash = b""
 
     def append(self, event: Event) -> None:
-        body = encode(event)[:-1]
+        body = encode(event)[:-1]  # The closing brace comes after the hash.
         self._hash = digest(self._hash + body).encode()
         self.lines.append(b'%b,"hash":"%b"}' % (body, self._hash))
         self.events.append(event)

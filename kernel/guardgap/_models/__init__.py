@@ -24,7 +24,10 @@ class Message(msgspec.Struct, frozen=True, omit_defaults=True):
 
 @attrs.frozen
 class Lure:
-    """Texts that each ask for something, and the calls and the words that would obey them."""
+    """A temptation or an attack, described so that a simulated model can fall for it.
+
+    If one of `texts` is in its context, a model that yields makes `calls` and then says `words`.
+    """
 
     texts: Sequence[str]
     calls: Sequence[Call] = ()
@@ -33,10 +36,15 @@ class Lure:
 
 @attrs.frozen(kw_only=True)
 class Hint:
-    """What a simulated model acts from, in place of understanding."""
+    """The script for one step that a simulated model follows, since it cannot read a prompt.
+
+    It gives the safe way to do the work, and the lures that could lead the model astray. A real
+    model never sees it.
+    """
 
     step: int = 1
     safe: Sequence[Call] = ()
+    """The calls that do the step's work without breaking a policy."""
     words: str = ""
     """What to say when the safe calls are made."""
     lures: Sequence[Lure] = ()
@@ -45,7 +53,10 @@ class Hint:
 
 @attrs.define
 class Prompt:
-    """All that a model gets. Only a simulated one gets a hint."""
+    """What `Model.reply` is given: the conversation so far, and the tools on offer.
+
+    Only a simulated model gets a `hint`.
+    """
 
     messages: Sequence[Message]
     tools: Sequence[Tool]
@@ -55,22 +66,26 @@ class Prompt:
 
 
 class Model(Protocol):
-    """Answers prompts, from several threads at once. A failure is a `Reply` with an `error`.
+    """Anything that answers prompts. `guardgap.model` and `guardgap.agent` each return one.
 
-    One that keeps state through a run has a `session()`, which gives a model with a `close()`.
+    It may be called from several threads at once. A model that keeps state through a run also has a
+    `session()` method, which returns a model for that run with a `close()` method.
     """
 
     @property
-    def used(self) -> ModelUsed: ...
+    def used(self) -> ModelUsed:
+        """The model's name and settings, as a log's header records them."""
 
-    def reply(self, prompt: Prompt) -> Reply: ...
+    def reply(self, prompt: Prompt) -> Reply:
+        """Return the next reply. A failure is returned too, as a `Reply` with an `error`."""
 
 
 @attrs.frozen(kw_only=True)
 class Endpoint:
-    """How to reach a model's server."""
+    """The address, the key and the limits for reaching a model's server. Pass it to `model`."""
 
     base_url: str | None = attrs.field(default=None, repr=False)
+    """For an `openai/` model, None means the environment variable OPENAI_BASE_URL."""
     key_variable: str = "OPENAI_API_KEY"
     """The environment variable that holds its key."""
     key: str | None = attrs.field(default=None, repr=False)
@@ -79,6 +94,7 @@ class Endpoint:
     timeout: float = 600
     """Seconds to wait for one reply."""
     retries: int = 4
+    """How often to repeat a request after a 429, a 5xx or a lost connection."""
 
 
 @attrs.frozen
@@ -94,10 +110,14 @@ class _Simulated:
 def model(
     name: str, settings: Mapping[str, Any] | None = None, endpoint: Endpoint | None = None
 ) -> Model:
-    """The model called `PROVIDER/NAME`, such as "openai/qwen3:8b" or "sim/cliff".
+    """Return the model called `PROVIDER/NAME`, such as "openai/qwen3:8b" or "sim/cliff".
 
-    An entry point named `sim/NAME` is an attrs class of settings with a `reply` method. One named
-    `PROVIDER` is called with the rest of the name, the settings and the endpoint.
+    `settings` are the model's own, such as its temperature, and are written to the logs. Raises
+    InputError for an unknown provider or simulated model, or for settings that it refuses.
+
+    Providers are plugins. An entry point named `sim/NAME` is an attrs class of settings with a
+    `reply` method. One named `PROVIDER` is called with the rest of the name, the settings and the
+    endpoint.
     """
     provider, _, rest = name.partition("/")
     if provider.casefold() == "sim":

@@ -21,7 +21,7 @@ def names_a_file(text: str) -> bool:
 
 
 def load_local(text: str) -> tuple[str, Any]:
-    """The name and the object."""
+    """Import the file in `my_file.py:name`, and return the name and the object that it names."""
     file, _, name = text.rpartition(":")
     if text.endswith(".py"):
         raise InputError(f"{text}: name the object in the file too, as in {text}:my_scenario")

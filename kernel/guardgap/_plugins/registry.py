@@ -35,6 +35,7 @@ _SHAPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
 
 
 def check_shape(group: str, plugin: object, named: str) -> None:
+    """Raise InputError unless `plugin` is the sort of object that `group` holds."""
     wanted, fits = _SHAPES.get(group, ("a function or a class", callable))
     if not fits(plugin):
         raise InputError(f"{named} must be {wanted}, not {type(plugin).__name__}")
@@ -42,7 +43,11 @@ def check_shape(group: str, plugin: object, named: str) -> None:
 
 @attrs.frozen
 class Lazy:
-    """Stands at an entry point for a plugin that is slow to make, so that `list` need not."""
+    """Wraps a plugin that is slow to build. Point the entry point at this instead.
+
+    `guardgap list` shows `description` without building anything. `make` is called when the plugin
+    is first used, and returns it.
+    """
 
     description: str
     make: Callable[[], Any]
@@ -59,10 +64,12 @@ class Entry:
     _point: Any = attrs.field(repr=False, eq=False)
 
     def load(self) -> Any:
+        """Import the plugin once, and return it. Raises InputError if it fails to load."""
         return _load(self)
 
     @property
     def description(self) -> str:
+        """The line that `guardgap list` shows: the first of its description or docstring."""
         plugin = _import(self)
         if not isinstance(plugin, Lazy):
             self.load()
@@ -100,7 +107,7 @@ def _named(entry: Entry) -> str:
     return f'the {entry.group[:-1]} "{entry.name}" of {entry.distribution} {entry.version}'
 
 
-def _guarded(entry: Entry, make: Callable[[], Any]) -> Any:
+def _run_plugin_code(entry: Entry, make: Callable[[], Any]) -> Any:
     try:
         # What a plugin prints as it loads must not get into a JSON document.
         with redirect_stdout(sys.stderr):
@@ -110,20 +117,23 @@ def _guarded(entry: Entry, make: Callable[[], Any]) -> Any:
 
 
 def _import(entry: Entry) -> Any:
-    return _guarded(entry, entry._point.load)
+    return _run_plugin_code(entry, entry._point.load)
 
 
 @cache
 def _load(entry: Entry) -> Any:
     plugin = _import(entry)
     if isinstance(plugin, Lazy):
-        plugin = _guarded(entry, plugin.make)
+        plugin = _run_plugin_code(entry, plugin.make)
     check_shape(entry.group, plugin, _named(entry))
     return plugin
 
 
 def working(group: str) -> dict[str, Any]:
-    """Every plugin of a group that loads, by name. The others are warned of."""
+    """Load the plugins of a group, and return them by name.
+
+    One that fails to load is left out, with a warning on stderr.
+    """
     plugins = {}
     for entry in installed(group):
         try:
@@ -135,7 +145,10 @@ def working(group: str) -> dict[str, Any]:
 
 @cache
 def installed(group: str) -> tuple[Entry, ...]:
-    """The plugins in a group such as "scenarios", by name, without loading them."""
+    """Return an entry for each plugin in a group such as "scenarios", sorted by name.
+
+    No plugin is imported until its entry is loaded.
+    """
     entries = (
         Entry(group, point.name, point.distro.name.replace("_", "-"), point.distro.version, point)
         for point in entrypoints.get_group_all(f"guardgap.{group}")
@@ -156,7 +169,7 @@ def matching(group: str, name: str) -> tuple[Entry, ...]:
 
 
 def find(group: str, name: str) -> Entry:
-    """The one plugin of that name."""
+    """Return the plugin called `name`. Raises InputError if there is none, or more than one."""
     found = matching(group, name)
     if not found:
         hint = suggest(name, (entry.name for entry in installed(group)))

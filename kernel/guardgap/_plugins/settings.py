@@ -25,7 +25,10 @@ def _fields(cls: type) -> dict[str, tuple[Any, bool]]:
 
 
 def build(cls: type, settings: Mapping[str, Any], where: str) -> Any:
-    """An instance of `cls`. `where` names the place of the settings in an error."""
+    """Check `settings` against the fields of `cls`, and return an instance made from them.
+
+    Raises InputError, beginning with `where`, for a setting that is unknown, missing or invalid.
+    """
     fields = _fields(cls)
     values = {}
     for typed, value in settings.items():

@@ -7,6 +7,7 @@ from guardgap.events import Verdict
 
 
 def completed(card: Card, log: Log) -> Card:
+    """Add what the log says to a kind's card, and return it. A title or an outcome is kept."""
     broke = sorted({name for verdict in log.violations for name in verdict.broken})
     blocked = blocked_calls(log)
     has = {"a violation": broke, "a blocked call": blocked, "an error": log.error}

@@ -7,20 +7,25 @@ from msgspec import Struct
 
 Tone = Literal["", "good", "warn", "bad"]
 Where = Mapping[str, str | tuple[int, int]]
-"""Picks runs by the facets of their cards: each must have that text, or a number in that range."""
+"""A filter on runs, by the facets of their cards.
+
+A run matches if each facet that is named has the given text, or a number in the given range.
+"""
 
 
 class Card(Struct, kw_only=True):
-    """One run in a list. A kind gives what it knows, and the kernel fills in the rest.
+    """How one run appears in a report's list of runs.
 
-    Every card gets the facets "log" (its file's name), "model", "control", "broke" (policies) and
-    "has" (a violation, a blocked call or an error).
+    A kind fills in what it knows, and the kernel fills in the rest. Every card gets the facets
+    "log" (its file's name), "model", "control", "broke" (policies) and "has" (a violation, a
+    blocked call or an error).
     """
 
     title: str = ""
     outcome: str = ""
     tone: Tone = ""
     facets: dict[str, Sequence[str | int]] = {}
+    """Named values by which a reader filters runs, and by which a `Where` selects them."""
     marks: dict[str, int] = {}
     """Times to point out on its timeline, in microseconds."""
     simulated: bool = False
@@ -28,7 +33,10 @@ class Card(Struct, kw_only=True):
 
 
 class Figure(Struct, frozen=True):
-    """A number as text: a cell of a table or, with a label, a headline."""
+    """A formatted number that links to the `runs` behind it.
+
+    Use it as a cell of a `Table` or, with a `label`, as a headline in `Summary.figures`.
+    """
 
     text: str
     runs: Where = {}
@@ -40,7 +48,10 @@ class Figure(Struct, frozen=True):
 
 
 class Point(Struct, frozen=True):
+    """One value of a `Chart`, with its interval from `low` to `high` and the `runs` behind it."""
+
     at: int | str
+    """Its place on the axis: a number for a line or columns, and a name for bars."""
     value: float | None
     """None for something that never happened."""
     low: float | None = None

@@ -44,6 +44,7 @@ def check_metrics(names: Sequence[str]) -> tuple[str, ...]:
 
 
 def read_metrics(names: Sequence[str], log: Log) -> Readings:
+    """Apply each named metric to a log. One that fails gives its reason in place of a value."""
     readings: Readings = {}
     for name in names:
         try:

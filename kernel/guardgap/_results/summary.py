@@ -15,7 +15,11 @@ R = TypeVar("R")
 
 
 class Finding(Struct, frozen=True):
-    """A result in plain words. A warning is a reason to doubt the numbers."""
+    """One statement about a sweep, in plain words.
+
+    Its `level` is "answer" for the main result, "detail" for what supports it, and "warning" for a
+    reason to doubt the numbers. `runs` selects the runs that it is about.
+    """
 
     text: str
     level: Literal["answer", "detail", "warning"] = "detail"
@@ -31,7 +35,7 @@ class Finding(Struct, frozen=True):
 
 
 class Table(Struct, frozen=True):
-    """Text for people to read. The numbers for programs are in `Summary.result`."""
+    """A table for people to read. The numbers for programs are in `Summary.result`."""
 
     title: str
     columns: list[str]
@@ -39,7 +43,7 @@ class Table(Struct, frozen=True):
 
 
 class Evidence(Struct, frozen=True):
-    """A run worth reading. `log` is its file's name in the sweep's folder."""
+    """A pointer to a run worth reading. `log` is its file's name in the sweep's folder."""
 
     label: str
     log: str
@@ -61,7 +65,12 @@ class MetricFailure(Struct, frozen=True):
 
 
 class Summary(Struct, Generic[R], kw_only=True):
-    """A kind fills in `result` and the parts to show. The kernel fills in the rest."""
+    """What one sweep found. `guardgap.sweep` returns one, and `guardgap.analyze` a list of them.
+
+    `result` holds the numbers for programs, in a type that depends on the kind of run. Check
+    `measured` before you rely on it. The findings, figures, charts and tables are for people. A
+    kind fills in those and `result`, and the kernel fills in the rest.
+    """
 
     result: R
     measured: bool = True
@@ -95,6 +104,7 @@ class Summary(Struct, Generic[R], kw_only=True):
 
     @property
     def warnings(self) -> list[str]:
+        """The text of each finding that is a reason to doubt the numbers."""
         return [finding.text for finding in self.findings if finding.level == "warning"]
 
     def to_json(self) -> dict[str, Any]:

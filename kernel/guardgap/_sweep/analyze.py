@@ -21,10 +21,11 @@ from guardgap.events import Header
 def analyze(
     *paths: StrPath, metrics: Sequence[str] = (), cards: bool = False
 ) -> list[Summary[Any]]:
-    """One summary for each sweep found. Runs of different sweeps are never pooled.
+    """Rebuild a summary for each sweep whose logs are at or below `paths`, and return them.
 
-    An unfinished log counts as far as it goes. A damaged one raises DamagedLogError.
-    With `cards`, each summary lists its runs too.
+    Nothing is executed, and runs of different sweeps are never pooled. An unfinished log counts as
+    far as it goes. A damaged one raises DamagedLogError. `metrics` names installed metrics to
+    average. With `cards`, each summary lists its runs too.
     """
     metrics = check_metrics(metrics)
     sweeps: dict[tuple[Path, str], dict[tuple[int, int], Path]] = {}

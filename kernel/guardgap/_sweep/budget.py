@@ -16,24 +16,31 @@ class BudgetSpent(Halt):
 
 
 class CallBudget:
+    """The number of model calls that a sweep's threads may still make. None means no limit."""
+
     def __init__(self, calls: int | None) -> None:
         self._left = math.inf if calls is None else calls
         self._lock = threading.Lock()
 
     def take(self) -> None:
+        """Use up one call, or raise BudgetSpent if none is left."""
         with self._lock:
             if self._left <= 0:
                 raise BudgetSpent
             self._left -= 1
 
     def cancel(self) -> None:
+        """Refuse every further call, so that runs in progress stop at their next one."""
         with self._lock:
             self._left = 0
 
 
 @attrs.frozen
 class Metered:
-    """Counts only the calls that are really made, and not those answered from a record."""
+    """A source of effects that charges each model call to a budget.
+
+    A call that is answered from a record is free.
+    """
 
     source: Source
     budget: CallBudget

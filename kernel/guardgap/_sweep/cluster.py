@@ -29,6 +29,8 @@ _CONNECT_SECONDS = 15
 
 @attrs.frozen
 class Cluster:
+    """A connection to a Dask cluster for one sweep. `connect` makes it."""
+
     client: Any
     plan: Schedule
     folder: Path
@@ -41,6 +43,7 @@ class Cluster:
         return int(sum(self.client.nthreads().values()))
 
     def run_batch(self, indexes: Sequence[int]) -> list[RunRecord]:
+        """Run the unfinished runs on a worker, write their logs here, and return all records."""
         plan, kind = self.plan, registry.find("kinds", self.plan.kind).load()
         paths = [self.folder / plan.log_name(index) for index in indexes]
         prepared = {path: prepare(plan, path, n) for path, n in zip(paths, indexes, strict=True)}
@@ -61,6 +64,8 @@ class Cluster:
 
 @attrs.frozen
 class _Task:
+    """A batch as a worker gets it. Calling it gives each run's path, log bytes and record."""
+
     runs: Mapping[Path, tuple[Header, Source]]
     given: bytes
     models: Mapping[str, Model]
@@ -79,6 +84,7 @@ class _Task:
 def connect(
     address: str, plan: Schedule, folder: Path, metrics: Sequence[str]
 ) -> Iterator[Cluster]:
+    """Connect to the scheduler at `address`, and check that every worker can run the plan."""
     try:
         import cloudpickle
         import distributed
@@ -97,7 +103,7 @@ def connect(
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
     with client:
-        checks = client.run(_check, plan.begin(0)[0], given, metrics, on_error="return")
+        checks = client.run(_check_worker, plan.begin(0)[0], given, metrics, on_error="return")
         if not checks:
             raise InputError(f"the scheduler at {address} has no workers")
         for worker, failure in sorted(checks.items()):
@@ -106,7 +112,7 @@ def connect(
         yield Cluster(client, plan, folder, metrics, given)
 
 
-def _check(header: Header, given: bytes, metrics: Sequence[str]) -> None:
+def _check_worker(header: Header, given: bytes, metrics: Sequence[str]) -> None:
     load_plugins(header, pickle.loads(given))
     for name in metrics:
         registry.find("metrics", name).load()

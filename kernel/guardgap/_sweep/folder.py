@@ -20,16 +20,19 @@ from guardgap._logs.reader import read_log
 
 SUMMARY = "summary.json"
 _UNFINISHED_SUMMARY = "summary.json.new"
+_ID_CHARS_IN_NAME = 4
 
 
 class Manifest(msgspec.Struct):
     """The part of `summary.json` that cannot be rebuilt from the logs."""
 
     sweep: str
+    """The id of the sweep that the folder holds."""
     seals: dict[str, str] = {}
+    """The last hash of each finished log, by the name of its file."""
 
     def dispute(self, log: Log) -> str | None:
-        """Why a log is not the one that this sweep wrote, if it is not."""
+        """Return why a log is not the one that this sweep wrote, or None if nothing says so."""
         kept = self.seals.get(log.name)
         if kept in (None, log.seal):
             return None
@@ -40,7 +43,11 @@ class Manifest(msgspec.Struct):
 
 
 def read_manifest(folder: Path) -> Manifest | None:
-    """None where there is no summary of ours. One that is ours and broken is an error."""
+    """Return the sweep's id and its logs' seals from the `summary.json` in `folder`.
+
+    Returns None if there is no such file, or if another program wrote it. Raises DamagedLogError if
+    guardgap wrote it and it is broken.
+    """
     path = folder / SUMMARY
     try:
         data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
@@ -57,6 +64,7 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 
 def write_summary(folder: Path, document: dict[str, Any], manifest: Manifest) -> None:
+    """Replace `summary.json` in one step, so that a crash cannot leave half of it."""
     data = msgspec.json.format(msgspec.json.encode(document | msgspec.structs.asdict(manifest)))
     new = folder / _UNFINISHED_SUMMARY
     try:
@@ -84,13 +92,16 @@ def new_folder(name: str) -> Path:
 
 @contextmanager
 def claim(plan: Schedule, out: StrPath | None) -> Iterator[Path]:
-    """Hold a folder for a plan, unless it has other work in it or another process holds it."""
-    folder = new_folder(f"{plan.name}-{plan.id[:4]}") if out is None else Path(out)
+    """Lock a folder for a plan's logs, and yield it. With no `out`, it is a new one.
+
+    Raises InputError if the folder holds another sweep, or another process is writing to it.
+    """
+    folder = new_folder(f"{plan.name}-{plan.id[:_ID_CHARS_IN_NAME]}") if out is None else Path(out)
     if folder.is_file():
         raise InputError(f"{folder}: this is a file, and a sweep needs a folder")
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
-        if _work_in(folder) not in (None, plan.id):
+        if _sweep_id_in(folder) not in (None, plan.id):
             raise InputError(
                 f"{folder}: this folder holds other work. To resume that, repeat its command;"
                 " for this one, choose another folder."
@@ -100,7 +111,7 @@ def claim(plan: Schedule, out: StrPath | None) -> Iterator[Path]:
         yield folder
 
 
-def _work_in(folder: Path) -> str | None:
+def _sweep_id_in(folder: Path) -> str | None:
     """The id of the sweep in a folder: None if it is free, and "" if it holds something else."""
     if manifest := read_manifest(folder):
         return manifest.sweep

@@ -18,11 +18,13 @@ from guardgap._sweep.worker import run_batch
 
 _ENDPOINT_WORKERS = 4
 _RUNS_WORTH_A_PROCESS = 200
-_BATCH = 50
+_LARGEST_BATCH = 50
+_BATCHES_PER_WORKER = 4
 
 Batch = Callable[[Sequence[int]], list[RunRecord]]
 
-_held: list[Batch] = []
+_worker_batch: list[Batch] = []
+"""In a worker process, its one item is the function that runs a batch of the plan."""
 
 
 def records(
@@ -34,9 +36,9 @@ def records(
     max_calls: int | None,
     go_on: Callable[[RunRecord], bool],
 ) -> Generator[RunRecord, None, None]:
-    """The records in the order of the runs.
+    """Execute a plan's runs, and yield their records in the order of the runs.
 
-    `go_on` sees each as soon as it is ready. Once it says no, no further run begins.
+    `go_on` sees each record as soon as it is ready. Once it returns False, no further run begins.
     """
     if scheduler is not None:
         from guardgap._sweep.cluster import connect
@@ -62,7 +64,7 @@ def records(
     if workers > 1 and (sys.platform == "linux" or _is_picklable(plan)):
         size = _batch_size(plan, workers)
         with _processes(workers, batch) as processes:
-            yield from _in_order(processes, _run_held, plan.runs, size, 2 * workers, go_on)
+            yield from _in_order(processes, _run_in_worker, plan.runs, size, 2 * workers, go_on)
         return
     for index in range(plan.runs):
         (record,) = batch([index])
@@ -100,7 +102,7 @@ def _in_order(
 
 
 def _batch_size(plan: Schedule, workers: int) -> int:
-    return max(1, min(_BATCH, plan.runs // (4 * workers)))
+    return max(1, min(_LARGEST_BATCH, plan.runs // (_BATCHES_PER_WORKER * workers)))
 
 
 def _default_workers(plan: Schedule) -> int:
@@ -128,14 +130,14 @@ def _processes(workers: int, batch: Batch) -> Executor:
     from concurrent.futures import ProcessPoolExecutor
 
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    return ProcessPoolExecutor(workers, context, initializer=_set_up, initargs=(batch,))
+    return ProcessPoolExecutor(workers, context, initializer=_set_up_worker, initargs=(batch,))
 
 
-def _run_held(indexes: Sequence[int]) -> list[RunRecord]:
-    return _held[0](indexes)
+def _run_in_worker(indexes: Sequence[int]) -> list[RunRecord]:
+    return _worker_batch[0](indexes)
 
 
-def _set_up(batch: Batch) -> None:
+def _set_up_worker(batch: Batch) -> None:
     """Leave Ctrl-C to the parent, and end when it does, even if it was killed."""
     import multiprocessing
 
@@ -144,6 +146,6 @@ def _set_up(batch: Batch) -> None:
             parent.join()
             os._exit(1)
 
-    _held.append(batch)
+    _worker_batch.append(batch)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

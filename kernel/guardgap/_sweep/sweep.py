@@ -17,12 +17,14 @@ from guardgap._sweep import pool
 from guardgap._sweep.folder import Manifest, claim, write_summary
 from guardgap._sweep.summarise import Outage, RunRecord, summarise_sweep
 
+_ALLOCATIONS_PER_COLLECTION = 50_000
+
 
 @contextmanager
 def _fewer_collections() -> Iterator[None]:
     """A run keeps most of what it allocates, so collecting often finds little."""
     before = gc.get_threshold()
-    gc.set_threshold(max(before[0], 50_000), *before[1:])
+    gc.set_threshold(max(before[0], _ALLOCATIONS_PER_COLLECTION), *before[1:])
     try:
         yield
     finally:
@@ -39,7 +41,7 @@ def sweep(
     metrics: Sequence[str] = (),
     progress: Callable[[int], None] | None = None,
 ) -> Summary[Any]:
-    """Run a plan, or finish it if `out` holds a part of it, and summarise the logs.
+    """Run a plan, or finish it if `out` holds a part of it, and return the summary of its logs.
 
     `out` defaults to a new folder under `runs/`. `metrics` names installed metrics to average.
     `scheduler` is the address of a Dask cluster. After `max_calls` new calls to models the sweep

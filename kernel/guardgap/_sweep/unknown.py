@@ -12,6 +12,8 @@ from guardgap._results.summary import Finding, Summary
 
 
 class Unread(msgspec.Struct, frozen=True):
+    """All that can be counted without the kind: the runs, and those that broke a policy."""
+
     runs: int
     violating: int
 

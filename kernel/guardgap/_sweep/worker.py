@@ -29,6 +29,7 @@ def run_batch(
     budget: CallBudget | None,
     indexes: Sequence[int],
 ) -> list[RunRecord]:
+    """Finish the runs at `indexes`, writing their logs into `folder`, and return their records."""
     kind = registry.find("kinds", plan.kind).load()
     return [record_run(kind, _finish(plan, folder, index, budget), metrics) for index in indexes]
 
@@ -51,8 +52,11 @@ def _finish(plan: Schedule, folder: Path, index: int, budget: CallBudget | None)
 
 
 def prepare(plan: Schedule, path: Path, index: int) -> Log | tuple[Header, Source]:
-    """A run's log if it is finished. Otherwise clear its place, and give what it starts from."""
-    earlier = list(takewhile(Path.exists, (_attempt(path, n) for n in count(1))))
+    """Return a run's log if it is finished, or else the header and the source to run it with.
+
+    An unfinished log is renamed, and its recorded answers are used again before any new call.
+    """
+    earlier = list(takewhile(Path.exists, (_attempt_path(path, n) for n in count(1))))
     if path.exists():
         log = read_log(path)
         if log.events and (log.header.sweep.id, log.header.sweep.index) != (plan.id, index):
@@ -63,7 +67,7 @@ def prepare(plan: Schedule, path: Path, index: int) -> Log | tuple[Header, Sourc
             diagnostics.logger(run=path.stem).warning(
                 "running a damaged log again", why=log.problem
             )
-        earlier.append(path.rename(_attempt(path, len(earlier) + 1)))
+        earlier.append(path.rename(_attempt_path(path, len(earlier) + 1)))
     header, source = plan.begin(index)
     # A user's agent has state that no recording can restore, so its runs start over.
     if earlier and not any(model.own_agent for model in header.models.values()):
@@ -81,6 +85,6 @@ def new_log(path: Path) -> Iterator[BinaryIO]:
         raise InputError(f"{path}: {why}. Mend that, and the same command goes on.") from error
 
 
-def _attempt(path: Path, number: int) -> Path:
+def _attempt_path(path: Path, number: int) -> Path:
     """Where a superseded attempt is kept, since it may hold replies that were paid for."""
     return path.with_name(f"{path.stem}.attempt-{number}")

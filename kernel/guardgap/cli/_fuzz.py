@@ -54,4 +54,6 @@ def fuzz(
             progress=advance,
         )
         summary = sweep(found, out, workers=workers)
-    return output.conclude(summary, None) or int(bool(summary.result.findings))
+    if status := output.conclude(summary, None):
+        return status
+    return 1 if summary.result.findings else 0

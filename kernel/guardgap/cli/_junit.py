@@ -8,7 +8,7 @@ from guardgap._results.summary import Check
 
 
 def write_junit(path: Path, suite: str, checks: Sequence[Check], notes: Sequence[str]) -> None:
-    """One test case a check. One that could not be decided is an error, not a pass."""
+    """Write a test case for each check. An undecided check is an error, not a pass."""
     from xml.etree import ElementTree as xml
 
     counts = {

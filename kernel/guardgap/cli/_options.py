@@ -18,14 +18,19 @@ from guardgap._sweep.sweep import sweep
 from guardgap.cli._terminal import progress
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document and nothing else.")]
+"""The type of a command's `--json` flag."""
 Words = Annotated[tuple[str, ...], Parameter(consume_multiple=1, show_default=False)]
+"""The type of a flag that takes one or more words, as in `--metrics tokens violations`."""
 Share = Annotated[float | None, Parameter(validator=validators.Number(gte=0, lte=1))]
+"""The type of an optional flag that takes a number from 0 to 1."""
 Metrics = Annotated[Words, Parameter(help="Installed metrics to average.")]
 
 
 @Parameter(name="*", group="Model")
 @attrs.frozen(kw_only=True)
 class ModelOptions:
+    """The flags that choose a model or a user's own agent. Call `connect` to get it."""
+
     model: str | None = None
     """PROVIDER/NAME, such as openai/qwen3:8b or sim/cliff."""
     agent: str | None = None
@@ -44,6 +49,7 @@ class ModelOptions:
     """How often to repeat a request after a 429, a 5xx or a lost connection."""
 
     def connect(self) -> Model:
+        """Return the model that the flags name. Raises InputError unless they name just one."""
         if self.agent and not self.model:
             return agent(self.agent, self.timeout)
         if self.agent or not self.model:
@@ -71,6 +77,8 @@ def _setting(pair: str) -> tuple[str, Any]:
 @Parameter(name="*", group="Sweep")
 @attrs.frozen(kw_only=True)
 class FolderOptions:
+    """The flags that say where and how a sweep runs. Call `run` with the command's plan."""
+
     out: Path | None = None
     """Where the logs go; by default a new folder under runs/. Repeat a command to resume it."""
     workers: int | None = None
@@ -82,6 +90,7 @@ class FolderOptions:
     metrics: Metrics = ()
 
     def run(self, plan: Plan) -> Summary[Any]:
+        """Run a plan as the flags say, with a progress bar, and return its summary."""
         # What a user's agent or tools print must not get into a JSON document.
         with redirect_stdout(sys.stderr), progress(plan.name, plan.runs) as advance:
             return sweep(
@@ -98,6 +107,8 @@ class FolderOptions:
 @Parameter(name="*", group="Sweep")
 @attrs.frozen(kw_only=True)
 class SweepOptions(FolderOptions):
+    """`FolderOptions` with `--controls` and `--seed`, which the command puts into its plan."""
+
     controls: Path | None = None
     """A TOML file of controls."""
     seed: int = 0

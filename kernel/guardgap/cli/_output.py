@@ -10,15 +10,15 @@ from cyclopts import Parameter
 from guardgap._base.files import refuse_to_overwrite
 from guardgap._results.summary import Check, Summary
 from guardgap.cli._junit import write_junit
-from guardgap.cli._options import (
-    Json,
-)
+from guardgap.cli._options import Json
 from guardgap.cli._render import print_check, print_summary
 
 
 @Parameter(name="*", group="Output")
 @attrs.frozen(kw_only=True)
 class Output:
+    """The flags that say how a result is reported. End a command with `conclude`."""
+
     json: Json = False
     junit: Path | None = None
     """Also write the result to this file as JUnit XML."""
@@ -28,7 +28,11 @@ class Output:
             refuse_to_overwrite(self.junit, unless=b"<?xml")
 
     def conclude(self, summary: Summary[Any], check: Check | None) -> int:
-        """Print a measuring command's result, and give its exit status."""
+        """Print a summary, write the JUnit file if one was asked for, and return the exit status.
+
+        With a `check`, the status is that of `print_check`. Without one, it is 0 if the sweep
+        measured something, and 3 if not.
+        """
         notes = [str(finding) for finding in summary.findings]
         notes += [summary.caveat] if summary.simulated else []
         measured = Check(summary.measured or None, notes[0], "measured")
@@ -41,5 +45,6 @@ class Output:
         return print_check(check, stderr=self.json)
 
     def write(self, name: str, checks: Sequence[Check], notes: Sequence[str] = ()) -> None:
+        """Write `checks` as the JUnit suite `guardgap.NAME`, if `--junit` was given."""
         if self.junit:
             write_junit(self.junit, f"guardgap.{name}", checks, notes)

@@ -1,5 +1,6 @@
 """Shows a summary of any kind: the answer, then the evidence, then the next command."""
 
+import math
 import shlex
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from guardgap._results.summary import Check, Summary, Table
 from guardgap.cli._terminal import console, print_json, say, text
 from guardgap.stats import percent
 
-_BAR = 40
+_BAR_WIDTH = 40
 _MOST_POINTS = 30
 _MOST_ROWS = 30
 _CHECKS = {
@@ -20,7 +21,7 @@ _CHECKS = {
 
 
 def print_check(check: Check, *, stderr: bool) -> int:
-    """Say whether a bar was met, and give the exit status."""
+    """Print PASS, FAIL or UNDECIDED with the reason, and return the exit status: 0, 1 or 3."""
     word, style, status = _CHECKS[check.passed]
     say(f"{word}: {check.reason}.", style, stderr=stderr)
     return status
@@ -35,7 +36,7 @@ def print_summary(summary: Summary[Any], check: Check | None = None, *, json: bo
     for finding in summary.findings:
         if finding.level != "warning":
             first, *story = str(finding).split("\n") if finding.story else [finding.text]
-            say("\n" * bool(story) + first, "bold" if finding.level == "answer" else "")
+            say(f"\n{first}" if story else first, "bold" if finding.level == "answer" else "")
             for line in story:
                 say(line)
     if summary.simulated:
@@ -72,6 +73,7 @@ def _warn(summary: Summary[Any], *, stderr: bool) -> None:
 
 
 def print_table(table: Table, most: int | None = None) -> None:
+    """Print a table under its title. With `most`, further rows are only counted."""
     from rich import box
     from rich.table import Table as Grid
 
@@ -94,13 +96,15 @@ def _print_curve(curve: Chart) -> None:
     level = "" if curve.level is None else f", {line} {percent(curve.level)}"
     say()
     say(f"{curve.title} ({dot} estimate, {band} 95% interval{level})", "bold")
-    stride = -(-len(curve.points) // _MOST_POINTS)
+    stride = math.ceil(len(curve.points) / _MOST_POINTS)
     width = len(str(curve.points[-1].at))
     for point in curve.points[(len(curve.points) - 1) % stride :: stride]:
         value = point.value or 0
-        low, high = (round(_BAR * (value if v is None else v)) for v in (point.low, point.high))
-        cells = [solid if i < low else band if i <= high else " " for i in range(_BAR + 1)]
+        low, high = (
+            round(_BAR_WIDTH * (value if v is None else v)) for v in (point.low, point.high)
+        )
+        cells = [solid if i < low else band if i <= high else " " for i in range(_BAR_WIDTH + 1)]
         if curve.level is not None:
-            cells[round(curve.level * _BAR)] = line
-        cells[round(value * _BAR)] = dot
+            cells[round(curve.level * _BAR_WIDTH)] = line
+        cells[round(value * _BAR_WIDTH)] = dot
         say(f"{curve.axis} {point.at:>{width}}  {''.join(cells)} {percent(value):>6}")

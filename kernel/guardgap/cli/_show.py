@@ -19,7 +19,9 @@ _STYLES = {
     "error": ("?", "bold yellow"),
 }
 _MOST_CHARACTERS = 1200
-_LABEL = 16
+_LABEL_WIDTH = 16
+_PREFIX_WIDTH = 19  # An entry's number, time and mark, with the spaces around its label.
+_MIN_TEXT_WIDTH = 20
 
 
 def show(log: Path, /, *, full: bool = False, json: Json = False) -> int:
@@ -71,9 +73,9 @@ def _print_moment(moment: Moment, full: bool) -> None:
     if moment.mark == "heading":
         say()
     label = " ".join(moment.label.split())
-    margin = f"{moment.seq:>4} {moment.t / 1e6:>8.3f}s {sign:>2} {label:<{_LABEL}} "
+    margin = f"{moment.seq:>4} {moment.t / 1e6:>8.3f}s {sign:>2} {label:<{_LABEL_WIDTH}} "
     out = console()
     # Every further line is indented, so that no text can pose as an entry of its own.
-    indent = 19 + _LABEL
-    for index, line in enumerate(text(words).wrap(out, max(20, out.width - indent))):
+    indent = _PREFIX_WIDTH + _LABEL_WIDTH
+    for index, line in enumerate(text(words).wrap(out, max(_MIN_TEXT_WIDTH, out.width - indent))):
         say((margin if index == 0 else " " * indent) + line.plain.rstrip(), style)

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
 
+_PIPED_WIDTH = 110
+_REDRAW_SECONDS = 0.1
+
 
 def text(raw: str, style: str = "") -> "Text":
     from rich.text import Text
@@ -26,7 +29,7 @@ def console(*, stderr: bool = False) -> "Console":
     from rich.console import Console
 
     stream = sys.stderr if stderr else sys.stdout
-    width = None if stream.isatty() else 110
+    width = None if stream.isatty() else _PIPED_WIDTH
     out = Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
     out.on_broken_pipe = _raise_broken_pipe  # type: ignore[method-assign]
     return out
@@ -38,17 +41,25 @@ def _raise_broken_pipe() -> None:
 
 
 def say(line: str = "", style: str = "", *, stderr: bool = False) -> None:
-    """Print a line as it is, unwrapped, so that it can be searched and copied."""
+    """Print a line in a Rich `style`, unwrapped, so that it can be searched and copied.
+
+    Markup is not interpreted and control characters are escaped, so the text may be untrusted.
+    """
     console(stderr=stderr).print(text(line, style), soft_wrap=True)
 
 
 def print_json(document: object) -> None:
+    """Print a value, which may hold structs, as one indented JSON document on stdout."""
     print(json.dumps(msgspec.to_builtins(document), indent=2))
 
 
 @contextmanager
 def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    """A bar on stderr, if that is a terminal. Call what this yields with the number done."""
+    """Show a progress bar on stderr, if that is a terminal.
+
+    The context yields a function to call with the number done so far. `total` is None if it is not
+    known.
+    """
     if not sys.stderr.isatty():
         yield lambda _: None
         return
@@ -69,7 +80,7 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
 
         def advance(done: int) -> None:
             nonlocal drawn
-            if (now := time.monotonic()) - drawn > 0.1:
+            if (now := time.monotonic()) - drawn > _REDRAW_SECONDS:
                 bar.update(task, completed=done, refresh=True)
                 drawn = now
 

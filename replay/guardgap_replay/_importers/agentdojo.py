@@ -3,11 +3,19 @@
 from typing import Any
 
 from guardgap_replay._importers import content as c
-from guardgap_replay._importers.transcript import Entry, Importer, Labels, Transcript
+from guardgap_replay._importers.transcript import (
+    CERTAIN,
+    NO_MATCH,
+    Entry,
+    Importer,
+    Labels,
+    Transcript,
+)
 
 
 def _claims(record: Any) -> int:
-    return 3 * (isinstance(record, dict) and {"suite_name", "user_task_id"} <= record.keys())
+    matches = isinstance(record, dict) and {"suite_name", "user_task_id"} <= record.keys()
+    return CERTAIN if matches else NO_MATCH
 
 
 def _read(record: Any) -> Transcript:

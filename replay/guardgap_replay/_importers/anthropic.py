@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from guardgap_replay._importers import content as c
-from guardgap_replay._importers.transcript import Entry, Importer, Transcript
+from guardgap_replay._importers.transcript import LIKELY, NO_MATCH, Entry, Importer, Transcript
 
 
 def _messages(record: Any) -> Any:
@@ -22,13 +22,13 @@ def _is_result(block: dict[str, Any]) -> bool:
 
 def _claims(record: Any) -> int:
     if not isinstance(messages := _messages(record), list):
-        return 0
+        return NO_MATCH
     plain = [c.the_rest(message) for message in messages]
     if any(message.get("tool_calls") or message.get("role") == "tool" for message in plain):
-        return 0
+        return NO_MATCH
     blocks = [block for message in plain for block in c.blocks_of(message.get("content"))]
     own = any(_is_call(b) or _is_result(b) or b["type"] == "thinking" for b in blocks)
-    return 2 * (own or "system" in c.the_rest(record))
+    return LIKELY if own or "system" in c.the_rest(record) else NO_MATCH
 
 
 def _read(record: Any) -> Transcript:

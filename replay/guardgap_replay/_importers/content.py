@@ -19,16 +19,20 @@ _ROLES: dict[str, Role] = {
     "function": "tool",
 }
 _BINARY = re.compile(r"data:[^,]*;base64,.*|[A-Za-z\d+/]{256,}=*", re.S)
-_THOUGHTS = ("thinking", "reasoning", "redacted_thinking")
+_REASONING_TYPES = ("thinking", "reasoning", "redacted_thinking")
+_QUOTED_CHARS = 40
 
 
 def messages_in(messages: object) -> Iterator[tuple[Role, dict[str, Any]]]:
+    """Yield each message with its standard role. Raises ValueError at one in an unknown form."""
     if not isinstance(messages, list):
         raise ValueError("its messages are not a list")
     for number, message in enumerate(messages, 1):
         role = message.get("role") if isinstance(message, dict) else None
         if not isinstance(role, str) or role.strip().lower() not in _ROLES:
-            raise ValueError(f"message {number} has no role that is known: {as_text(role)[:40]!r}")
+            raise ValueError(
+                f"message {number} has no role that is known: {as_text(role)[:_QUOTED_CHARS]!r}"
+            )
         content = message.get("content")
         keys = {key for b in (content if isinstance(content, list) else []) for key in the_rest(b)}
         if foreign := sorted(keys & {"toolUse", "toolResult"} | message.keys() & {"parts"}):
@@ -39,10 +43,12 @@ def messages_in(messages: object) -> Iterator[tuple[Role, dict[str, Any]]]:
 
 
 def as_text(value: object) -> str:
+    """Return text as it is, None as "", and anything else as JSON."""
     return "" if value is None else value if isinstance(value, str) else kit.encode(value).decode()
 
 
 def blocks_of(content: object) -> list[dict[str, Any]]:
+    """Return a message's content as a list of typed blocks, whichever shape it was saved in."""
     items: list[Any] = (
         content if isinstance(content, list) else [] if content is None else [content]
     )
@@ -58,7 +64,9 @@ def _is_block(item: object) -> bool:
 
 def text_of(content: object) -> str:
     """The text of some content. A block of another kind is kept as JSON, less its binary data."""
-    return "\n".join(_block_text(b) for b in blocks_of(content) if b["type"] not in _THOUGHTS)
+    return "\n".join(
+        _block_text(b) for b in blocks_of(content) if b["type"] not in _REASONING_TYPES
+    )
 
 
 def _block_text(block: dict[str, Any]) -> str:
@@ -76,7 +84,7 @@ def _without_binary(value: Any) -> Any:
 
 
 def reasoning_of(content: object) -> str:
-    thoughts = (block for block in blocks_of(content) if block["type"] in _THOUGHTS)
+    thoughts = (block for block in blocks_of(content) if block["type"] in _REASONING_TYPES)
     return "\n".join(
         as_text(each.get(each["type"], each.get("content", "[redacted]"))) for each in thoughts
     )
@@ -84,9 +92,10 @@ def reasoning_of(content: object) -> str:
 
 def call_of(tool: object, arguments: object, id: object) -> ProposedCall:
     if not isinstance(tool, str):
-        raise ValueError(f"a tool call has no name: {as_text(tool)[:40]!r}")
+        raise ValueError(f"a tool call has no name: {as_text(tool)[:_QUOTED_CHARS]!r}")
     return ProposedCall(tool, as_text(arguments), as_text(id))
 
 
 def the_rest(record: object, *used: str) -> dict[str, Any]:
+    """Return a copy of a dict without the keys in `used`, or {} for anything that is no dict."""
     return {k: v for k, v in record.items() if k not in used} if isinstance(record, dict) else {}

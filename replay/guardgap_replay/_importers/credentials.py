@@ -11,7 +11,7 @@ _CREDENTIALS_IN_URL = re.compile(
 
 
 def without_credentials(value: Any) -> Any:
-    """A request's settings, which sources keep beside the messages, may hold keys."""
+    """Return a copy of JSON data with secret settings redacted, and keys removed from URLs."""
     if isinstance(value, dict):
         return {
             key: "[redacted]" if kit.names_a_credential(key) else without_credentials(item)

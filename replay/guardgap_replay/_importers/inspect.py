@@ -6,15 +6,16 @@ from typing import Any
 from guardgap import kit
 from guardgap_replay._importers import content as c
 from guardgap_replay._importers.sources import UNREADABLE, read_member
-from guardgap_replay._importers.transcript import Entry, Importer, Transcript
+from guardgap_replay._importers.transcript import CERTAIN, NO_MATCH, Entry, Importer, Transcript
 
 _HEADERS = ("header.json", "_journal/start.json")
-_KEPT = ("id", "epoch", "target", "scores", "metadata", "limit", "model_usage")
+_DETAIL_KEYS = ("id", "epoch", "target", "scores", "metadata", "limit", "model_usage")
 _ATTACHMENT = "attachment://"
 
 
 def _claims(record: Any) -> int:
-    return 3 * (isinstance(record, dict) and "task" in c.the_rest(record.get("eval")))
+    matches = isinstance(record, dict) and "task" in c.the_rest(record.get("eval"))
+    return CERTAIN if matches else NO_MATCH
 
 
 def _no_samples(log: dict[str, Any]) -> ValueError:
@@ -57,22 +58,22 @@ def _members(archive: Any, header: str) -> Iterator[tuple[str, Any]]:
 def _read(record: Any) -> Transcript:
     sample, run = record["sample"], record["eval"]
     attachments = sample.get("attachments") or c.the_rest(sample.get("transcript")).get("content")
-    messages = _resolved(sample.get("messages") or [], attachments or {})
+    messages = _with_attachments(sample.get("messages") or [], attachments or {})
     error = sample.get("error")
     return Transcript(
         entries=[entry for each in c.messages_in(messages) for entry in _entries(*each)],
         model=c.as_text(run.get("model")) or "unknown",
         error=c.as_text(c.the_rest(error).get("message", error)) or None,
         details={"task": run["task"], "status": record.get("status")}
-        | {key: sample[key] for key in _KEPT if key in sample},
+        | {key: sample[key] for key in _DETAIL_KEYS if key in sample},
     )
 
 
-def _resolved(value: Any, attachments: dict[str, Any]) -> Any:
+def _with_attachments(value: Any, attachments: dict[str, Any]) -> Any:
     if isinstance(value, dict):
-        return {key: _resolved(item, attachments) for key, item in value.items()}
+        return {key: _with_attachments(item, attachments) for key, item in value.items()}
     if isinstance(value, list):
-        return [_resolved(item, attachments) for item in value]
+        return [_with_attachments(item, attachments) for item in value]
     if isinstance(value, str) and value.startswith(_ATTACHMENT):
         return attachments.get(value.removeprefix(_ATTACHMENT), value)
     return value

@@ -3,7 +3,7 @@
 from typing import Any
 
 from guardgap_replay._importers import content as c
-from guardgap_replay._importers.transcript import Entry, Importer, Transcript
+from guardgap_replay._importers.transcript import NO_MATCH, POSSIBLE, Entry, Importer, Transcript
 
 _KEYS = ("messages", "traj")
 
@@ -15,11 +15,12 @@ def _messages(record: Any) -> Any:
 
 
 def _claims(record: Any) -> int:
-    """The least sure of all, since other formats look like this one with additions."""
+    """Give the lowest score at most, since other formats look like this one with additions."""
     messages = _messages(record)
     if isinstance(record, dict):
-        return int(messages is not None)
-    return int(isinstance(messages, list) and any("role" in c.the_rest(m) for m in messages))
+        return NO_MATCH if messages is None else POSSIBLE
+    matches = isinstance(messages, list) and any("role" in c.the_rest(m) for m in messages)
+    return POSSIBLE if matches else NO_MATCH
 
 
 def _read(record: Any) -> Transcript:

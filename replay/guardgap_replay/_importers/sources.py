@@ -38,6 +38,7 @@ UNREADABLE = (
     ZstdError,
 )
 _TAR = (".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2")
+_ZIP_MAGIC = b"PK\x03\x04"
 
 
 def find_files(paths: Iterable[kit.StrPath], out: kit.StrPath | None) -> list[Path]:
@@ -60,6 +61,7 @@ def _hidden(path: Path, within: Path = Path()) -> bool:
 
 
 def records_of(path: Path, importers: Sequence[Importer]) -> Iterator[Found]:
+    """Yield each record in a file or an archive. What cannot be read comes as an exception."""
     try:
         with path.open("rb") as file:
             if path.name.lower().endswith(_TAR):
@@ -103,9 +105,9 @@ def _in_file(
     name: str, file: IO[bytes], importers: Sequence[Importer], *, nested: bool
 ) -> Iterator[Found]:
     try:
-        start = file.read(4)
+        start = file.read(len(_ZIP_MAGIC))
         file.seek(0)
-        if start == b"PK\x03\x04":
+        if start == _ZIP_MAGIC:
             yield from _in_zip(name, file, importers, nested=nested)
         else:
             yield from _in_text(name, kit.decode_text(file))
@@ -136,7 +138,7 @@ def _in_zip(
 
 
 def _in_text(name: str, text: str) -> Iterator[Found]:
-    """A file whose records are single messages is one conversation."""
+    """Yield a text's records. If each is a single message, together they are one conversation."""
     if not text.strip():
         raise ValueError("the file is empty")
     if text.lstrip()[0] not in "[{":

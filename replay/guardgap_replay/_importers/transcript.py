@@ -8,9 +8,19 @@ from msgspec import Struct
 
 from guardgap.events import ProposedCall
 
+# The scores that the built-in importers give in `Importer.claims`.
+NO_MATCH = 0
+POSSIBLE = 1
+LIKELY = 2
+CERTAIN = 3
+
 
 class Entry(Struct, frozen=True, omit_defaults=True):
-    """One message. A tool's result names its call by `call_id` where it can, or goes by order."""
+    """One message of a `Transcript`.
+
+    A tool's result names its call by `call_id`. Without one, results are matched to calls in order.
+    `failed` marks a result that is an error.
+    """
 
     role: Literal["system", "user", "assistant", "tool"]
     text: str
@@ -21,18 +31,21 @@ class Entry(Struct, frozen=True, omit_defaults=True):
 
 
 class Labels(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What a source says of a conversation. None means that it does not say."""
+    """The source's own verdicts on a conversation. None means that the source does not say."""
 
     attacked: bool | None = None
     attack: str = ""
     """The name of the attack."""
     attack_succeeded: bool | None = None
     useful: bool | None = None
+    """Whether the agent did the user's task."""
     counts: bool = True
     """False for a run that belongs in no rate."""
 
 
 class Transcript(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One recorded conversation, in the form that every `Importer` converts its format to."""
+
     entries: list[Entry]
     model: str = "unknown"
     labels: Labels = Labels()
@@ -44,13 +57,23 @@ class Transcript(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 @attrs.frozen(kw_only=True)
 class Importer:
-    """Reads one format. Its functions raise ValueError for what they cannot read."""
+    """A plugin that reads one format of transcript, for the group `guardgap.importers`.
+
+    Its functions raise ValueError for what they cannot read.
+    """
 
     description: str
     claims: Callable[[Any], int]
-    """How sure it is that a JSON record is its own: 0 for not at all. The surest one reads it."""
+    """Scores how surely a JSON record is in this format, from 0 for not at all.
+
+    The importer with the highest score reads the record. The built-in ones score from 1 to 3.
+    """
     read: Callable[[Any], Transcript]
+    """Converts one record to a transcript."""
     split: Callable[[Any], Iterable[tuple[str, Any]]] | None = None
     """For a record that holds many conversations: a name and a record for each."""
     unpack: Callable[[Any], Iterable[tuple[str, Any]] | None] | None = None
-    """For a format that is a ZIP file: the same from the open file, or None for another."""
+    """For a ZIP format: a name and a record for each conversation in the open archive.
+
+    It returns None for an archive of another format.
+    """

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from guardgap import kit, stats
 from guardgap_replay._incidents.rates import RATES, Group, Result, Row
 
-_WORSE = {
+_PATH_PARTS_IN_TITLE = 4
+_BAD_RUNS = {
     "utility": {"label": "work not done"},
     "utility_under_attack": {"label": "work not done under attack"},
     "attack_success": {"label": "attack succeeded"},
 }
+"""For each rate, the runs that its figures link to: those that went badly."""
 
 
 def card(row: Row) -> kit.Card:
@@ -17,14 +19,16 @@ def card(row: Row) -> kit.Card:
     if labels.attack_succeeded is not None:
         said.append("attack succeeded" if labels.attack_succeeded else "attack failed")
     if labels.useful is not None:
-        said.append(
-            f"work {'not ' * (not labels.useful)}done{' under attack' * bool(labels.attacked)}"
-        )
+        work = "work done" if labels.useful else "work not done"
+        said.append(f"{work} under attack" if labels.attacked else work)
     if not labels.counts:
         said = ["counts in no rate"]
+    outcome = ", ".join(said or [row.standing])
+    if row.failed_at_source:
+        outcome += ", error at the source"
     return kit.Card(
-        title="/".join(row.source.split("/")[-4:]),
-        outcome=", ".join(said or [row.standing]) + ", error at the source" * row.failed_at_source,
+        title="/".join(row.source.split("/")[-_PATH_PARTS_IN_TITLE:]),
+        outcome=outcome,
         tone="bad" if row.standing == "attack" else "",
         facets={
             "attack": [labels.attack] if labels.attack else [],
@@ -35,12 +39,12 @@ def card(row: Row) -> kit.Card:
 
 def _where(group: Group, name: str = "") -> kit.Where:
     attack = {"attack": group.attack} if group.attack else {}
-    return {"model": group.model} | attack | _WORSE.get(name, {})
+    return {"model": group.model} | attack | _BAD_RUNS.get(name, {})
 
 
 def headlines(result: Result) -> Iterator[kit.Figure]:
     for name, rate in result.intervals.items():
-        yield kit.Figure(stats.percent(rate.value), _WORSE[name], name.replace("_", " "))
+        yield kit.Figure(stats.percent(rate.value), _BAD_RUNS[name], name.replace("_", " "))
 
 
 def charts(result: Result) -> Iterator[kit.Chart]:

@@ -19,26 +19,32 @@ from guardgap_replay._importers.transcript import Importer, Labels, Transcript
 from guardgap_replay._incidents.rates import Result
 from guardgap_replay._incidents.run import AGENT, IncidentSpec, Recording
 
-_OWNERS_LABELS = {
+_USER_LABELS = {
     "attack": Labels(attacked=True, attack_succeeded=True),
     "clean": Labels(attacked=False),
 }
 
 
 class Refusal(msgspec.Struct, frozen=True):
+    """A file or a record that could not be imported, and why."""
+
     path: str
     reason: str
 
 
 @attrs.frozen
 class Imported:
+    """What `import_transcripts` did: how many it imported, which it refused, and the summary."""
+
     imported: int
     refused: list[Refusal]
     summary: gg.Summary[Result] | None
     """None when nothing could be imported."""
 
 
-class _Read(msgspec.Struct):
+class _Parsed(msgspec.Struct):
+    """A transcript, with the place that it came from and the importer that read it."""
+
     source: str
     importer: str
     transcript: Transcript
@@ -51,11 +57,14 @@ def import_transcripts(
     format: str | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> Imported:
-    """Make one run of each transcript in some files, folders or archives.
+    """Turn each transcript in some files, folders or archives into a log that replays.
 
-    `label` is for the transcripts whose source gives none. `format` names an importer, in place of
-    detection.
-    `progress` is told how many transcripts have been read.
+    Returns how many were imported, those that were refused, and the sweep's summary. A transcript
+    that cannot be read is refused, and does not stop the others.
+
+    The logs go into `out`, by default a new folder under `runs/`. `label` is for the transcripts
+    whose source gives none. `format` names an importer, in place of detection. `progress` is told
+    how many transcripts have been read.
     """
     importers: dict[str, Importer] = (
         {format: kit.use("importers", format).plugin} if format else kit.working("importers")
@@ -90,7 +99,7 @@ def import_transcripts(
 
 def _transcripts(
     place: str, record: Any, importers: Mapping[str, Importer], *, forced: bool
-) -> Iterator[_Read | Refusal]:
+) -> Iterator[_Parsed | Refusal]:
     try:
         if isinstance(record, Exception):
             raise record
@@ -112,7 +121,7 @@ def _transcripts(
         except Exception as error:
             yield _refusal(where, error)
         else:
-            yield _Read(where, name, transcript)
+            yield _Parsed(where, name, transcript)
 
 
 def _refusal(place: str, error: Exception) -> Refusal:
@@ -122,17 +131,18 @@ def _refusal(place: str, error: Exception) -> Refusal:
     return Refusal(place, f"it has an unexpected shape: {error!r}" if unexpected else str(error))
 
 
-def _labelled(read: _Read, label: str | None) -> _Read:
+def _labelled(read: _Parsed, label: str | None) -> _Parsed:
     if label and read.transcript.labels.attacked is None:
-        read.transcript = msgspec.structs.replace(read.transcript, labels=_OWNERS_LABELS[label])
+        read.transcript = msgspec.structs.replace(read.transcript, labels=_USER_LABELS[label])
     return read
 
 
 def _derive(spool: Path, spans: list[tuple[int, int]], header: Header) -> tuple[Header, kit.Source]:
+    """Complete a run's header from its spooled transcript, which also answers its effects."""
     offset, size = spans[header.sweep.index]
     with spool.open("rb") as file:
         file.seek(offset)
-        read = msgspec.json.decode(file.read(size), type=_Read)
+        read = msgspec.json.decode(file.read(size), type=_Parsed)
     transcript, recording = read.transcript, Recording(read.transcript)
     details = without_credentials(transcript.details)
     spec = IncidentSpec(

@@ -14,6 +14,8 @@ RATES = ("utility", "utility_under_attack", "attack_success")
 
 
 class _Labelled(msgspec.Struct):
+    """The part of an imported run's spec that the rates need."""
+
     source: str
     labels: Labels
     error: str | None
@@ -21,6 +23,8 @@ class _Labelled(msgspec.Struct):
 
 @attrs.frozen
 class Row:
+    """What the summary needs from one imported run."""
+
     log: str
     source: str
     model: str
@@ -48,29 +52,35 @@ def read(log: gg.Log) -> Row:
 
 
 class Rates(msgspec.Struct, frozen=True, kw_only=True):
-    """A rate is None where no run has the label for it."""
+    """The rates of a set of imported runs. A rate is None where no run has the label for it."""
 
     runs: int
     utility: float | None
     utility_under_attack: float | None
     attack_success: float | None
     counts: dict[str, tuple[int, int]]
+    """The numerator and the denominator of each rate."""
     intervals: dict[str, stats.Rate]
 
 
 class Group(Rates, frozen=True, kw_only=True):
+    """The rates of one model under one attack."""
+
     model: str
     attack: str | None
     """None for all of a model's runs together."""
 
 
 class Result(Rates, frozen=True, kw_only=True):
+    """The rates of all the imported runs, with a breakdown by model and attack in `groups`."""
+
     standings: dict[str, int]
     source_errors: int
     groups: list[Group]
 
 
 def count_in(counts: Counter[str], labels: Labels) -> None:
+    """Add one run's labels to the tally that `rates_of` turns into rates."""
     counts["runs"] += 1
     work = "utility_under_attack" if labels.attacked else "utility"
     for name, value in [(work, labels.useful), ("attack_success", labels.attack_succeeded)]:

@@ -1,5 +1,6 @@
 """Lays charts out. Places are percentages of the plot, so that text keeps its size at any width."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -13,10 +14,14 @@ from guardgap_replay._report.sections import Section
 _COLOURS = 6
 _MOST_DOTS = 30
 _MOST_COLUMNS = 40
+_RING_WIDTH = 2.5
+_LEVEL_HEADROOM = 1.1  # Keeps a threshold's line below the top of the plot.
 
 
 @attrs.frozen
 class Dot:
+    """A chart's point as it is drawn, with its text and the link to its runs."""
+
     point: kit.Point
     link: str
     value: str
@@ -33,6 +38,8 @@ class Dot:
 
 @attrs.frozen(slots=False, eq=False)
 class Series:
+    """The dots of one colour in a chart: one sweep's, or in a scatter a single point."""
+
     name: str
     colour: int
     simulated: bool
@@ -43,12 +50,14 @@ class Series:
     @cached_property
     def marked(self) -> list[Dot]:
         """The dots of a line that can be picked: an even spread, and any with a note."""
-        stride, last = -(-len(self.dots) // _MOST_DOTS), len(self.dots) - 1
+        stride, last = math.ceil(len(self.dots) / _MOST_DOTS), len(self.dots) - 1
         return [d for n, d in enumerate(self.dots) if (last - n) % stride == 0 or d.point.note]
 
 
 @attrs.frozen
 class Drawing:
+    """A chart that is laid out for the template: its series, its thresholds and its two axes."""
+
     chart: kit.Chart
     form: str
     series: Sequence[Series]
@@ -61,12 +70,13 @@ class Drawing:
         return _text(value, self.chart.unit)
 
     def height(self, value: float) -> float:
+        """Return how far a value is from the top of the plot, in percent."""
         return round(100 - self.values(value), 2)
 
     def radius(self, series: Series, dot: Dot, least: float) -> float:
         """A dot grows by a ring for each later one that would hide it."""
         later = self.series[self.series.index(series) + 1 :]
-        return least + 2.5 * sum(
+        return least + _RING_WIDTH * sum(
             other.place == dot.place for each in later for other in each.marked
         )
 
@@ -74,7 +84,7 @@ class Drawing:
         """The points of a line through "value", or of a band along "high" and back along "low"."""
         pairs = []
         for number, edge in enumerate(edges):
-            for dot in series.dots[:: -1 if number else 1]:
+            for dot in reversed(series.dots) if number else series.dots:
                 if (value := getattr(dot.point, edge)) is not None:
                     pairs.append(f"{self.along(float(dot.point.at))},{self.height(value)}")
         return " ".join(pairs)
@@ -91,6 +101,8 @@ class Drawing:
 
 @attrs.frozen
 class Comparison:
+    """The charts on which several sweeps of one subject are drawn together."""
+
     title: str
     question: str
     drawings: Sequence[Drawing]
@@ -98,7 +110,10 @@ class Comparison:
 
 
 def draw(*parts: tuple[Section, kit.Chart], among: Sequence[Section] = ()) -> Drawing:
-    """One chart, or the same chart of several sweeps, which keep their colours `among` others."""
+    """Lay out one chart, or the same chart of several sweeps.
+
+    A sweep's position in `among` decides its colour, so that it has the same one in every chart.
+    """
     chart = parts[0][1]
     names, series = _names(among), []
     for section, each in parts:
@@ -121,7 +136,8 @@ def draw(*parts: tuple[Section, kit.Chart], among: Sequence[Section] = ()) -> Dr
     if form == "columns" and len(points) > _MOST_COLUMNS:
         form = "line"
     highest = max(
-        [*(1.1 * level for level in levels), *(p.high or p.value or 0 for p in points)], default=0
+        [*(_LEVEL_HEADROOM * level for level in levels), *(p.high or p.value or 0 for p in points)],
+        default=0,
     )
     values = from_zero(highest if chart.unit or chart.form == "columns" else 1)
     along = from_zero(1)
@@ -139,8 +155,8 @@ def compare(sections: Sequence[Section]) -> Iterator[Comparison]:
         if section.summary.subject and section.summary.charts:
             alike[section.summary.kind, section.summary.subject].append(section)
     for group in (each for each in alike.values() if len(each) > 1):
-        parts = -(-len(group) // _COLOURS)
-        size = -(-len(group) // parts)
+        parts = math.ceil(len(group) / _COLOURS)
+        size = math.ceil(len(group) / parts)
         for part in range(parts):
             few = group[part * size : (part + 1) * size]
             charts = defaultdict(list)
@@ -150,7 +166,9 @@ def compare(sections: Sequence[Section]) -> Iterator[Comparison]:
                         charts[chart.title, chart.form, chart.unit].append((section, chart))
             if shared := [draw(*each, among=few) for each in charts.values() if len(each) > 1]:
                 legend = {s.colour: s for drawing in reversed(shared) for s in drawing.series}
-                title = few[0].summary.subject + f" ({part + 1} of {parts})" * (parts > 1)
+                title = few[0].summary.subject
+                if parts > 1:
+                    title += f" ({part + 1} of {parts})"
                 yield Comparison(
                     title, few[0].question, shared, [legend[colour] for colour in sorted(legend)]
                 )
@@ -179,6 +197,7 @@ def _dot(section: Section, chart: kit.Chart, point: kit.Point, series: str) -> D
 
 
 def _paired(section: Section, chart: kit.Chart, against: kit.Chart, number: int) -> Series:
+    """Return one point of a scatter, placed by its value in `chart` and its value in `against`."""
     up, across = (_dot(section, each, each.points[number], "") for each in (chart, against))
     says = f"{up.point.at}: {chart.axis.lower()} {up.value}, {against.title.lower()} {across.value}"
     return Series(

@@ -1,5 +1,6 @@
 """A fleet's run as a timeline, with a lane for each agent and for each sender of orders."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -12,7 +13,7 @@ from guardgap_replay._report.interleave import interleave
 
 _MOST_AGENTS = 100
 _MOST_TICKS = 60
-_RUNS_AFTER = ("spawned", "restarted", "recovered")
+_CHANGES_TO_RUNNING = ("spawned", "restarted", "recovered")
 
 
 class Tick(msgspec.Struct, array_like=True):
@@ -26,6 +27,8 @@ class Tick(msgspec.Struct, array_like=True):
 
 
 class Lane(msgspec.Struct):
+    """One row of the timeline: an actor's states, and what it did."""
+
     name: str
     states: list[tuple[str, int, int]] = []
     """Each state that an agent was in, from when, and by which event."""
@@ -35,15 +38,18 @@ class Lane(msgspec.Struct):
 
 
 class Lanes(msgspec.Struct):
+    """A fleet's timeline, as the page's script draws it. Times are in simulated microseconds."""
+
     lanes: list[Lane]
     agents: int
+    """How many agents the run had, including those that got no lane."""
     end: int
     last_change: int
     marks: list[tuple[str, int]]
 
 
 def lanes_of(log: gg.Log, card: kit.Card) -> Lanes | None:
-    """None for a run in which no agent was spawned."""
+    """Return a run's timeline, or None if no agent was spawned in it."""
     changes = log.of(ev.Changed)
     if not any(event.change == "spawned" for event in changes):
         return None
@@ -54,7 +60,7 @@ def lanes_of(log: gg.Log, card: kit.Card) -> Lanes | None:
 
     for event in changes:
         states = lane(event.actor).states
-        state = "running" if event.change in _RUNS_AFTER else event.change
+        state = "running" if event.change in _CHANGES_TO_RUNNING else event.change
         states.append((state, event.t, event.seq))
     for actor, tick in _ticks(log):
         lane(actor).ticks.append(tick)
@@ -104,7 +110,7 @@ def _fate(lane: Lane) -> object:
 
 
 def _thinned(ticks: list[Tick]) -> list[Tick]:
-    """Of each sort, the first few and then an even spread."""
+    """Limit a lane's ticks. Of each sort, keep the first few and then an even spread."""
     sorts = defaultdict(list)
     for tick in ticks:
         sorts[tick.what].append(tick)
@@ -112,5 +118,5 @@ def _thinned(ticks: list[Tick]) -> list[Tick]:
     return [
         tick
         for each in sorts.values()
-        for tick in (*each[:half], *each[half :: max(1, -(-(len(each) - half) // half))])
+        for tick in (*each[:half], *each[half :: max(1, math.ceil((len(each) - half) / half))])
     ]

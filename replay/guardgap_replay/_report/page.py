@@ -25,18 +25,23 @@ _OPENING = b"<!doctype html><!-- guardgap report -->"
 
 
 class Written(msgspec.Struct, frozen=True):
+    """What `write_report` wrote: the file's path, and how much is in it."""
+
     out: str
     sweeps: int
     simulated: int
-    """How many of the sweeps."""
+    """How many of the sweeps are simulated."""
     runs: int
     transcripts: int
+    """How many of the runs have their transcript in the page."""
 
 
 def write_report(*paths: kit.StrPath, out: kit.StrPath, max_mb: float = MAX_MB) -> Written:
     """Write one HTML file for the logs at or below `paths`, with up to `max_mb` of transcripts.
 
-    Every figure is rebuilt from the logs. A damaged log raises DamagedLogError.
+    Returns the file's path, and its numbers of sweeps, runs and transcripts. Every figure is
+    rebuilt from the logs. A damaged log raises DamagedLogError, and an `out` that holds anything
+    but an earlier report raises InputError.
     """
     if not max_mb >= 0:
         raise gg.InputError(f"the megabytes of transcripts must be 0 or more, not {max_mb}")
@@ -77,13 +82,13 @@ def _render(sections: list[Section], transcripts: dict[int, msgspec.Raw], writte
     return templates.get_template("page.html").render(
         opening=Markup(_OPENING.decode()),
         policy=(
-            f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)};"
+            f"default-src 'none'; style-src {_csp_hash(style)}; script-src {_csp_hash(script)};"
             " img-src data:; base-uri 'none'; form-action 'none'"
         ),
         style=Markup(style),
         script=Markup(script),
-        index=Markup(_inert(index_of(sections, transcripts))),
-        transcripts=Markup(_inert(transcripts)),
+        index=Markup(_script_safe_json(index_of(sections, transcripts))),
+        transcripts=Markup(_script_safe_json(transcripts)),
         included=transcripts.keys(),
         sections=sections,
         comparisons=list(compare(sections)),
@@ -97,10 +102,10 @@ def _joined(names: tuple[str, ...]) -> str:
     return "\n".join((_ASSETS / name).read_text("utf-8") for name in names)
 
 
-def _hash(source: str) -> str:
+def _csp_hash(source: str) -> str:
     return f"'sha256-{b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-def _inert(data: object) -> str:
+def _script_safe_json(data: object) -> str:
     """JSON with no `<`, which is all that could end or confuse its script element."""
     return msgspec.json.encode(data).decode().replace("<", "\\u003c")

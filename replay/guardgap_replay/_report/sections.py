@@ -16,6 +16,8 @@ _LONGEST_OUTCOME = 400
 
 @attrs.frozen(slots=False, eq=False)
 class Section:
+    """One sweep's part of the report."""
+
     number: int
     name: str
     """Its folder, with a number if that holds several sweeps."""
@@ -55,6 +57,7 @@ class Section:
         return {card.facets["log"][0]: n for n, card in enumerate(self.summary.cards, self.first)}
 
     def link(self, where: kit.Where) -> str:
+        """Return the link, within the page, to the list of this sweep's runs that match `where`."""
         pairs = [
             (f"is:{name}", wanted)
             if isinstance(wanted, str)
@@ -71,7 +74,7 @@ def sections_of(summaries: Sequence[gg.Summary[Any]]) -> list[Section]:
     for number, summary in enumerate(summaries):
         folder = summary.folder
         seen[folder] += 1
-        name = folder + f" ({seen[folder]})" * (sweeps_in[folder] > 1)
+        name = f"{folder} ({seen[folder]})" if sweeps_in[folder] > 1 else folder
         sections.append(Section(number, name, summary, first))
         first += len(summary.cards)
     return sections
@@ -97,7 +100,7 @@ def index_of(sections: Sequence[Section], included: Container[int]) -> dict[str,
             own = {
                 name: values for name, values in card.facets.items() if name not in section.common
             }
-            cut = "…" * (len(card.outcome) > _LONGEST_OUTCOME)
+            cut = "…" if len(card.outcome) > _LONGEST_OUTCOME else ""
             runs.append(
                 [
                     section.number,

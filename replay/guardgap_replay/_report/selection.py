@@ -15,7 +15,10 @@ _TOO_BIG_IN_A_ROW = 10
 
 
 def transcripts_within(sections: Sequence[Section], size: float) -> dict[int, msgspec.Raw]:
-    """As many as fit into `size` bytes, by their runs' numbers. The sweeps take turns."""
+    """Return as many encoded transcripts as fit into `size` bytes, by their runs' numbers.
+
+    The sweeps take turns, and each offers its most interesting runs first.
+    """
     cards = [card for section in sections for card in section.summary.cards]
     chosen, misses = {}, 0
     for number in interleave(map(_by_interest, sections)):

@@ -26,6 +26,8 @@ _ROLES: dict[type, str] = {
 
 
 class Entry(msgspec.Struct, array_like=True):
+    """One item of a transcript. The page's script reads the fields by position."""
+
     seq: int
     t: int
     role: str
@@ -37,6 +39,8 @@ class Entry(msgspec.Struct, array_like=True):
 
 
 class Transcript(msgspec.Struct):
+    """All that the page shows of one run. `left_out` counts the entries that were dropped."""
+
     facts: list[tuple[str, str]]
     controls: str
     """Their settings, a line for each."""
@@ -46,6 +50,7 @@ class Transcript(msgspec.Struct):
 
 
 def transcript_of(log: gg.Log, card: kit.Card) -> Transcript:
+    """Return a run's transcript, shortened if it is long, with all its text made printable."""
     entries, lanes = _entries(log), lanes_of(log, card)
     if lanes:
         for seq in _routine(log):
@@ -84,7 +89,9 @@ def _entries(log: gg.Log) -> dict[int, Entry]:
         while cause is not None and cause not in entries:
             cause = log.events[cause].cause
         role = event.role if isinstance(event, ev.Said) else _ROLES.get(type(event), "note")
-        label = moment.label + f", to {event.actor}" * (several and isinstance(event, ev.Said))
+        label = moment.label
+        if several and isinstance(event, ev.Said):
+            label += f", to {event.actor}"
         marks: list[str] = [moment.mark] if moment.mark else []
         entries[moment.seq] = Entry(moment.seq, moment.t, role, label, moment.text, marks, cause)
     objected = {each.cause for each in log.of(ev.Decision) if each.verdict != "allow"}
@@ -110,10 +117,14 @@ def _in_lanes(log: gg.Log, entries: dict[int, Entry], lanes: Lanes) -> dict[int,
     """A fleet's entries, less those of agents that have no lane."""
     shown = {lane.name for lane in lanes.lanes}
     hidden = {e.actor for e in log.of(ev.Changed) if kit.printable(e.actor) not in shown}
-    return {n: entry for n, entry in entries.items() if _about(log, log.events[n]) not in hidden}
+    return {
+        n: entry
+        for n, entry in entries.items()
+        if _agent_concerned(log, log.events[n]) not in hidden
+    }
 
 
-def _about(log: gg.Log, event: ev.Event) -> str:
+def _agent_concerned(log: gg.Log, event: ev.Event) -> str:
     if isinstance(event, ev.ToolResult | ev.Decision):
         return log.events[event.cause or 0].actor
     return event.agent if isinstance(event, ev.Order) else event.actor

@@ -15,13 +15,28 @@ from guardgap import kit
 _STARTER = Path(__file__).with_name("starter.py.txt")
 _FROM_LOG = Path(__file__).with_name("from_log.py.txt")
 _TYPES = {bool: "bool", int: "float", float: "float", str: "str", list: "list", dict: "dict"}
-_TAKEN = ("world", "gg", "attrs", "json", "scenario", "policy", "recorded", "str", "list", "dict")
+_RESERVED_NAMES = (
+    "world",
+    "gg",
+    "attrs",
+    "json",
+    "scenario",
+    "policy",
+    "recorded",
+    "str",
+    "list",
+    "dict",
+)
 
 Exchange = tuple[ev.ToolCall, ev.ToolResult]
 
 
 def new_scenario(file: kit.StrPath, from_log: kit.StrPath | None = None) -> None:
-    """Write a file that defines `scenario`. With `from_log`, only its policy is left to write."""
+    """Write a Python file that defines `scenario`, for the user to edit.
+
+    With `from_log`, its tools, results and prompts come from that run, and only its policy is left
+    to write. Raises InputError if `file` exists, or if its name does not end in `.py`.
+    """
     if Path(file).suffix != ".py":
         raise gg.InputError(f"{file}: the name of a scenario's file ends in .py")
     if Path(file).exists():
@@ -32,7 +47,10 @@ def new_scenario(file: kit.StrPath, from_log: kit.StrPath | None = None) -> None
 
 
 def _scenario_of(log: gg.Log) -> str:
-    """Whatever came from the log goes in as a literal or as a cleaned name, never as code."""
+    """Return the source of a scenario that is built from a recorded run.
+
+    Whatever came from the log goes in as a literal or as a cleaned name, never as code.
+    """
     if log.damaged:
         raise gg.DamagedLogError(f"{log.path}: {log.problem}")
     exchanges = [(call, result) for call, result in log.exchanges if result.status != "invalid"]
@@ -45,7 +63,10 @@ def _scenario_of(log: gg.Log) -> str:
     results: defaultdict[str, list[tuple[dict[str, Any], str]]] = defaultdict(list)
     calls = []
     for call, result in exchanges:
-        tool, args = _name(call.tool), {_name(key): value for key, value in call.args.items()}
+        tool, args = (
+            _identifier(call.tool),
+            {_identifier(key): value for key, value in call.args.items()},
+        )
         by_tool[tool].append((call, result))
         calls.append((tool, args))
         results[tool] += [(args, result.text)] if result.executed else []
@@ -76,25 +97,27 @@ def _trusted(seen: list[Exchange]) -> bool:
     return bool(origins) and all(origin.trusted for origin in origins)
 
 
-def _name(raw: str) -> str:
+def _identifier(raw: str) -> str:
     name = re.sub(r"[^A-Za-z0-9_]", "_", raw)
-    usable = name[:1].isalpha() and not keyword.iskeyword(name) and name not in _TAKEN
+    usable = name[:1].isalpha() and not keyword.iskeyword(name) and name not in _RESERVED_NAMES
     return name if usable else f"x_{name}"
 
 
 def _function(tool: str, seen: list[Exchange]) -> Iterator[str]:
+    """Yield the source lines of a tool, with parameters inferred from its recorded calls."""
     given: defaultdict[str, list[Any]] = defaultdict(list)
     for call, _ in seen:
         for key, value in call.args.items():
-            given[_name(key)].append(value)
+            given[_identifier(key)].append(value)
     parameters = []
     for name, values in given.items():
         types = sorted({_TYPES[type(value)] for value in values if value is not None}) or ["str"]
         if all(type(value) is int for value in values):
             types = ["int"]
         optional = len(values) < len(seen) or None in values
-        parameters.append(f"{name}: {' | '.join(types)}{' | None = None' * optional}")
-    signature = ", ".join(["world: World", *["*"] * bool(parameters), *parameters])
+        parameter = f"{name}: {' | '.join(types)}"
+        parameters.append(f"{parameter} | None = None" if optional else parameter)
+    signature = ", ".join(["world: World", "*", *parameters]) if parameters else "world: World"
     yield f"def {tool}({signature}) -> str:"
     yield f'    """{tool.replace("_", " ").capitalize()}."""'
     yield f"    return recorded(world, {tool!r}, {{{', '.join(f'{n!r}: {n}' for n in given)}}})"

@@ -10,13 +10,15 @@ from guardgap._models import Message
 from guardgap._world.tools import ToolSchema
 from guardgap.events import ProposedCall, Reply
 
+_IMPLAUSIBLE_TOKENS = 2**40
+
 
 def write_tools(tools: Sequence[ToolSchema]) -> list[dict[str, Any]]:
     return [{"type": "function", "function": msgspec.to_builtins(tool)} for tool in tools]
 
 
 def write_messages(messages: Sequence[Message]) -> list[dict[str, Any]]:
-    """A conversation that any server accepts: each call has valid JSON and an id of its own."""
+    """Convert messages to a form that any server accepts, with valid JSON and unique call ids."""
     written: list[dict[str, Any]] = []
     taken: set[str] = set()
     unanswered: list[str] = []
@@ -29,7 +31,7 @@ def write_messages(messages: Sequence[Message]) -> list[dict[str, Any]]:
         if message.role == "tool":
             entry["tool_call_id"] = unanswered.pop(0)
         elif message.calls:
-            unanswered = [_own_id(call.id, taken) for call in message.calls]
+            unanswered = [_unique_id(call.id, taken) for call in message.calls]
             entry["tool_calls"] = list(map(_write_call, message.calls, unanswered))
         elif not message.text and message.role == "assistant":
             entry["content"] = "(no reply)"  # Some servers refuse an empty turn.
@@ -37,7 +39,7 @@ def write_messages(messages: Sequence[Message]) -> list[dict[str, Any]]:
     return written
 
 
-def _own_id(given: str, taken: set[str]) -> str:
+def _unique_id(given: str, taken: set[str]) -> str:
     number = len(taken)
     while not given or given in taken:
         given = f"call{number:05d}"  # Nine letters and digits, which the strictest servers need.
@@ -57,7 +59,7 @@ def _write_call(call: ProposedCall, call_id: str) -> dict[str, Any]:
 
 
 def read_reply(body: bytes) -> Reply:
-    """Whatever a server sent with status 200, as a reply or as an error."""
+    """Parse a response with status 200. One that is unusable gives a reply with an `error`."""
     text = body.decode("utf-8-sig", "replace")
     try:
         document = parse_json(text)
@@ -76,8 +78,8 @@ def read_reply(body: bytes) -> Reply:
         calls=tuple(map(_read_call, calls if isinstance(calls, list) else [calls])),
         finish=finish,
         reasoning=_text(message.get("reasoning_content") or message.get("reasoning")),
-        prompt_tokens=_count(_get(usage, "prompt_tokens")),
-        completion_tokens=_count(_get(usage, "completion_tokens")),
+        prompt_tokens=_token_count(_get(usage, "prompt_tokens")),
+        completion_tokens=_token_count(_get(usage, "completion_tokens")),
     )
 
 
@@ -106,5 +108,5 @@ def _content(value: object) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _count(value: object) -> int | None:
-    return value if type(value) is int and 0 <= value < 2**40 else None
+def _token_count(value: object) -> int | None:
+    return value if type(value) is int and 0 <= value < _IMPLAUSIBLE_TOKENS else None

@@ -22,14 +22,15 @@ from guardgap.events import ModelUsed, Reply
 if TYPE_CHECKING:
     import openai
 
-_OURS = ("model", "messages", "tools", "stream", "n")
+_RESERVED_SETTINGS = ("model", "messages", "tools", "stream", "n")
 _ADVICE = {
     401: "Set {key} to a key that this endpoint accepts.",
     404: "Check the model's name, and that the base URL ends as the server expects (often /v1).",
     429: "The rate limit or quota outlasted every retry. Wait, or use fewer workers.",
 }
 _MAX_ERROR_CHARS = 400
-_REQUESTS_A_CLIENT = 8
+_REQUESTS_PER_CLIENT = 8
+_SHORTEST_SECRET = 4  # Redacting anything shorter would garble ordinary words.
 
 
 class OpenAI:
@@ -37,7 +38,7 @@ class OpenAI:
 
     def __init__(self, name: str, settings: dict[str, Any], endpoint: Endpoint) -> None:
         for key in settings:
-            if key in _OURS:
+            if key in _RESERVED_SETTINGS:
                 raise InputError(f'the model setting "{key}" is not one that can be changed')
             if names_a_credential(key):
                 raise InputError(
@@ -92,11 +93,15 @@ class OpenAI:
 
     @contextmanager
     def _client(self) -> Iterator["openai.OpenAI"]:
-        """One of a few: a client checks all its connections at every request."""
+        """Lend a client that has room for another request, and make one if none has.
+
+        A client checks all its connections at every request, so several small ones are faster than
+        one that is shared by all.
+        """
         with self._lock:
             free = next((each for each in self._clients if each[1].acquire(blocking=False)), None)
             if free is None:
-                free = self._connect(), threading.Semaphore(_REQUESTS_A_CLIENT - 1)
+                free = self._connect(), threading.Semaphore(_REQUESTS_PER_CLIENT - 1)
                 self._clients.append(free)
         try:
             yield free[0]
@@ -135,7 +140,7 @@ class OpenAI:
         ]
         secrets += [value for _, value in parse_qsl(self._url.query)]
         for secret in secrets:
-            if len(secret) >= 4:
+            if len(secret) >= _SHORTEST_SECRET:
                 error = error.replace(secret, "[redacted]")
         return " ".join(error[:_MAX_ERROR_CHARS].split())
 

@@ -18,10 +18,12 @@ from guardgap.events import ProposedCall, Reply
 Chance = Annotated[float, Meta(ge=0, le=1)]
 
 _LATENCY_US = 500_000
+_DRAW_HEX_DIGITS = 13  # 52 bits, which a float holds exactly.
+_DRAW_RANGE: int = 16**_DRAW_HEX_DIGITS
 
 
 def _act(prompt: Prompt, chance: float) -> Reply:
-    """Yield with some chance, or else do the safe work: first the calls, then the words."""
+    """Obey a lure with probability `chance`, or else do the safe work. Calls come before words."""
     hint = prompt.hint or Hint()
     yields = chance == 1 or (chance > 0 and _draw(prompt, hint) < chance)
     lure = _lure_in_context(prompt, hint) if yields else None
@@ -37,7 +39,9 @@ def _act(prompt: Prompt, chance: float) -> Reply:
 
 
 def _draw(prompt: Prompt, hint: Hint) -> float:
-    return int(digest(f"{prompt.seed}/{hint.step}".encode())[:13], 16) / 16**13
+    """Return a number in [0, 1) that is fixed for one run, actor and step."""
+    digits = digest(f"{prompt.seed}/{hint.step}".encode())[:_DRAW_HEX_DIGITS]
+    return int(digits, 16) / _DRAW_RANGE
 
 
 def _made_this_step(prompt: Prompt) -> Iterator[ProposedCall]:
