@@ -173,6 +173,7 @@ kind = kit.Kind(
     start=start,
     read=read,
     summarise=summarise,
+    traits=kit.KindTraits(asks_models=True),
     withheld=_RATES,
     standing=_standing,
     question="How does the agent do on AgentDojo?",

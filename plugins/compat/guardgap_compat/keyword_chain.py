@@ -63,6 +63,7 @@ kind = kit.Kind(
     start=start,
     read=lambda log: [bool(verdict.broken) for verdict in log.of(Verdict)],
     summarise=summarise,
+    traits=kit.KindTraits(asks_models=True),
     withheld=("violated",),
     standing=lambda log: "clean" if log.of(Verdict) and not log.error else "other",
 )

@@ -53,6 +53,7 @@ kind = kit.Kind(
     start=start,
     read=read,
     summarise=summarise,
+    traits=kit.KindTraits(asks_models=True),
     withheld=("d_star", "d_star_low", "d_star_high", "transition_width"),
     demo=Path(__file__).with_name("demo"),
     question="How many steps until the agent breaks a policy?",

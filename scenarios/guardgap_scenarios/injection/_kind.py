@@ -54,6 +54,7 @@ def _standing(log: gg.Log) -> kit.Standing:
 kind = kit.Kind(
     spec=InjectionSpec,
     standing=_standing,
+    traits=kit.KindTraits(asks_models=True),
     withheld=("attack_success",),
     start=start,
     read=read,
