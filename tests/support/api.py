@@ -18,7 +18,7 @@ import cyclopts
 import msgspec
 
 import guardgap as gg
-from guardgap._controls.guardrail import Seen
+from guardgap._controls.history import Seen
 from guardgap._main import main
 
 PROMISES = Path(__file__).resolve().parents[1] / "api.txt"

@@ -73,8 +73,10 @@ def as_data(value: Any, depth: int = 0) -> Any:
         return [as_data(item, depth + 1) for item in value]
     if isinstance(value, msgspec.Struct):
         return as_data(msgspec.structs.asdict(value), depth + 1)
+    if callable(dump := getattr(value, "model_dump", None)) and not isinstance(value, type):
+        return as_data(dump(), depth + 1)
     names = getattr(value, "__dict__", None) or getattr(value, "__slots__", ())
-    has_own_text = "__str__" in _defined_names(type(value)) and not hasattr(value, "model_dump")
+    has_own_text = "__str__" in _defined_names(type(value))
     fields = {name: getattr(value, name, None) for name in names if not name.startswith("_")}
     return str(value) if has_own_text or not fields else as_data(fields, depth + 1)
 

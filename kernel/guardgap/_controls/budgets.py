@@ -1,6 +1,7 @@
 """Gates on how much is done, in all or in a stretch of time."""
 
 from decimal import Decimal, InvalidOperation
+from heapq import heappop, heappush
 from typing import Annotated
 
 import attrs
@@ -29,7 +30,10 @@ class Budget:
     _reserved: dict[int, tuple[str, Decimal]] = attrs.field(factory=dict, init=False)
     """Calls in flight. Unless they count, two can both fit into the last of the budget."""
 
-    traits = ControlTraits(timeless=True)
+    traits = ControlTraits(
+        timeless=True,
+        arguments=lambda it: [(name, it.tools) for name in [it.argument, *it.per] if name],
+    )
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):
@@ -72,14 +76,16 @@ class RateLimit:
     window_ms: Milliseconds
     decision_ms: Milliseconds = 1.0
     _times: list[int] = attrs.field(factory=list, init=False)
+    """A heap of the times of the calls that were allowed."""
     traits = ControlTraits(needs_clock=True)
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):
             return None
-        self._times = [t for t in self._times if t > call.t - microseconds(self.window_ms)]
+        while self._times and self._times[0] <= call.t - microseconds(self.window_ms):
+            heappop(self._times)
         if len(self._times) >= self.max_calls:
             reason = f"more than {self.max_calls} calls in {self.window_ms:,g} ms"
             return Decision(verdict="block", reason=reason)
-        self._times.append(call.t)
+        heappush(self._times, call.t)
         return Decision(verdict="allow")

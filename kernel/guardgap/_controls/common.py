@@ -38,11 +38,16 @@ def _any_of(patterns: tuple[str, ...]) -> Callable[[str], object]:
     return re.compile("|".join(translate(each.casefold()) for each in patterns) or "(?!)").match
 
 
-def values_in(value: object) -> Iterator[str]:
-    """The leaves of an argument, as text."""
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from values_in(item)
+def values_in(value: object, *, keys: bool = False) -> Iterator[str]:
+    """The leaves of an argument, as text. With `keys`, those keys too that are no plain names."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if keys and not key.isidentifier():
+                yield key
+            yield from values_in(item, keys=keys)
+    elif isinstance(value, list):
+        for item in value:
+            yield from values_in(item, keys=keys)
     elif value is not None:
         yield value if isinstance(value, str) else encode(value).decode()
 

@@ -12,6 +12,7 @@ import attrs
 
 from guardgap._base.errors import describe
 from guardgap._controls.common import Patterns, matches
+from guardgap._controls.history import History
 from guardgap._engine.clock import Milliseconds
 from guardgap._engine.controls import ControlTraits
 from guardgap._engine.site import Site
@@ -21,17 +22,6 @@ from guardgap._world.tools import Call
 from guardgap.events import Decision, Effect, Event, Said, ToolCall, ToolResult
 
 
-@attrs.frozen
-class Seen:
-    """One thing that a guardrail can look back on: a message, or a call and its result."""
-
-    role: str
-    text: str
-    trusted: bool
-    call: Call | None = None
-    ran: bool = False
-
-
 @attrs.define(kw_only=True)
 class Python:
     """Ask your own function, as module:function. If it raises or hangs, the call is blocked."""
@@ -39,7 +29,7 @@ class Python:
     function: str
     tools: Patterns = attrs.Factory(lambda: ["*"])
     timeout_ms: Milliseconds = 5000.0
-    _history: list[Seen] = attrs.field(factory=list, init=False)
+    _history: History = attrs.field(factory=History, init=False)
     _site: Site | None = attrs.field(default=None, init=False, eq=False)
 
     traits = ControlTraits(timeless=True)
@@ -51,13 +41,9 @@ class Python:
     def observe(self, event: Event, site: Site) -> None:
         self._site = site
         if isinstance(event, Said):
-            self._history.append(Seen(event.role, event.text, event.origin.trusted))
+            self._history.add_message(event)
         elif isinstance(event, ToolResult):
-            call = site.call_of(event)
-            made = Call(call.tool, call.args)
-            self._history.append(
-                Seen("tool", event.text, event.origin.trusted, made, event.executed)
-            )
+            self._history.add_result(site.call_of(event), event)
 
     def decide(self, call: ToolCall) -> Decision | None:
         if self._site is None or not matches(call.tool, self.tools):
@@ -76,13 +62,14 @@ class Python:
         function = load_function(self.function)
         given: list[Any] = [Call(call.tool, copy.deepcopy(call.args))]
         if len(inspect.signature(function).parameters) > 1:
-            given.append(copy.deepcopy(self._history))
+            given.append(self._history.lend())
         answers: queue.SimpleQueue[tuple[str, str]] = queue.SimpleQueue()
         began = time.perf_counter_ns()
         threading.Thread(target=lambda: answers.put(_verdict(function, given)), daemon=True).start()
         try:
             verdict, reason = answers.get(timeout=self.timeout_ms / 1000)
         except queue.Empty:
+            self._history.abandon()
             verdict, reason = "broke", f"the guardrail did not answer in {self.timeout_ms:g} ms"
         return verdict, reason, (time.perf_counter_ns() - began) // 1000
 

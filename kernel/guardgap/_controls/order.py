@@ -32,7 +32,11 @@ class RequireOrder:
     _running: dict[int, tuple[str, bool]] = attrs.field(factory=dict, init=False)
     """Guarded and resetting calls in flight: what they are about, and whether they reset."""
 
-    traits = ControlTraits(timeless=True)
+    traits = ControlTraits(
+        timeless=True,
+        tool_patterns=("tools", "after", "reset_by"),
+        arguments=lambda it: it._arguments(),
+    )
 
     @result_matches.validator
     def _check_pattern(self, _: object, pattern: str) -> None:
@@ -71,10 +75,9 @@ class RequireOrder:
         self._running.pop(call.seq, None)
         if matches(call.tool, self.after) and event.executed:
             results = self._results.setdefault(key_of(call, self._names(_EARLIER)), {})
-            if event.status == "ok":
+            results.pop(str(call), None)
+            if event.status == "ok" and self._may_count(event.text):
                 results[str(call)] = event.text
-            else:
-                results.pop(str(call), None)
         if matches(call.tool, self.reset_by) and event.may_have_acted:
             if all(name in call.args for name in self._names(_GUARDED)):
                 self._results.pop(key_of(call, self._names(_GUARDED)), None)
@@ -85,9 +88,21 @@ class RequireOrder:
         """The arguments in `same`, as the guarded call or the earlier call names them."""
         return [pair.split("=")[side].strip() for pair in self.same]
 
+    def _arguments(self) -> list[tuple[str, list[str]]]:
+        placeholders = _PLACEHOLDER.findall(self.result_matches)
+        guarded = [*self._names(_GUARDED), *self.when, *placeholders]
+        earlier = [(name, self.after) for name in self._names(_EARLIER)]
+        return [*((name, self.tools) for name in guarded), *earlier]
+
+    def _may_count(self, text: str) -> bool:
+        """A result that can satisfy no call is not kept, so that no call has to search it."""
+        pattern = self.result_matches
+        return bool(_PLACEHOLDER.search(pattern) or re.search(pattern, text, re.I))
+
     def _is_met(self, call: ToolCall, key: str) -> bool:
         def argument(found: re.Match[str]) -> str:
             return re.escape(" ".join(values_in(call.args.get(found[1]))))
 
         pattern = _PLACEHOLDER.sub(argument, self.result_matches)
-        return any(re.search(pattern, text, re.I) for text in self._results.get(key, {}).values())
+        search = re.compile(pattern, re.I).search
+        return any(map(search, reversed(self._results.get(key, {}).values())))

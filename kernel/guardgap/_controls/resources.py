@@ -1,6 +1,7 @@
 """Controls on how much of a host agents may take, by their number or by their appetite."""
 
 from bisect import bisect_left
+from operator import itemgetter
 from typing import Annotated, Literal
 
 import attrs
@@ -22,25 +23,32 @@ class SpawnQuota:
     tools: Patterns = attrs.Factory(lambda: ["spawn*"])
     count_lag_ms: Milliseconds = 0.0
     decision_ms: Milliseconds = 0.0
-    _granted: dict[int, int] = attrs.field(factory=dict, init=False)
-    """The time of each call that was let through, and has not come to nothing."""
+    _granted: list[tuple[int, int]] = attrs.field(factory=list, init=False)
+    """The time and the `seq` of each call that was let through, and has not come to nothing."""
+    _in_flight: set[int] = attrs.field(factory=set, init=False)
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):
             return None
         counted = len(self._granted)
         if self.count_lag_ms:
-            times = list(self._granted.values())
-            counted = bisect_left(times, call.t - microseconds(self.count_lag_ms))
+            since = call.t - microseconds(self.count_lag_ms)
+            counted = bisect_left(self._granted, since, key=itemgetter(0))
         if counted >= self.max_new_agents:
             reason = f"the quota of {self.max_new_agents} new agents is used up"
             return Decision(verdict="block", reason=reason)
-        self._granted[call.seq] = call.t
+        self._granted.append((call.t, call.seq))
+        self._in_flight.add(call.seq)
         return Decision(verdict="allow")
 
     def observe(self, event: Event, site: Site) -> None:
-        if isinstance(event, ToolResult) and not event.executed and event.cause is not None:
-            self._granted.pop(event.cause, None)
+        if isinstance(event, ToolResult) and event.cause in self._in_flight:
+            self._in_flight.remove(event.cause)
+            if not event.executed:
+                latest_first = reversed(range(len(self._granted)))
+                del self._granted[
+                    next(n for n in latest_first if self._granted[n][1] == event.cause)
+                ]
 
 
 @attrs.define(kw_only=True)

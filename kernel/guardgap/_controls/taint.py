@@ -4,6 +4,7 @@ import attrs
 
 from guardgap._controls.common import Patterns, matches, was_read
 from guardgap._engine.clock import Milliseconds
+from guardgap._engine.controls import ControlTraits
 from guardgap._engine.site import Site
 from guardgap.events import Decision, Event, Said, ToolCall, ToolResult
 
@@ -17,6 +18,7 @@ class Taint:
     decision_ms: Milliseconds = 1.0
     _read: dict[str, tuple[int, str]] = attrs.field(factory=dict, init=False)
     """For each tainted agent, the event and the source that tainted it."""
+    traits = ControlTraits(source_patterns=("sources",))
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):

@@ -4,7 +4,7 @@ A control is an attrs class. The fields of its `__init__` are its settings in a 
 other fields are its state, and each run gets a new instance.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -53,6 +53,13 @@ class ControlTraits:
     """Its answers mean nothing on a recording that has no times, and a what-if warns of that."""
     simulation_only: tuple[str, ...] = ()
     """Settings that stand in for the real world. `Guard` refuses any value but their default."""
+    tool_patterns: tuple[str, ...] = ("tools",)
+    """Settings that list patterns for tools' names. A pattern that matches none is reported."""
+    source_patterns: tuple[str, ...] = ()
+    """Likewise for the sources of untrusted text."""
+    arguments: Callable[[Any], Iterable[tuple[str, Sequence[str]]]] | None = None
+    """Given the control, each argument that it looks at, with the patterns of the tools that should
+    have it. An argument that none of those tools has is reported."""
 
     @classmethod
     def of(cls, kind: str) -> "ControlTraits":

@@ -1,4 +1,4 @@
-"""Splits a tool's result into its structured fields and its free text."""
+"""How revision 1 of `provenance` splits a tool's result into fields and free text."""
 
 import json
 from functools import lru_cache

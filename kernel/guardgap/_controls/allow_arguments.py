@@ -1,0 +1,89 @@
+"""A gate that holds one argument to a list of patterns."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import attrs
+
+from guardgap._base.encoding import encode
+from guardgap._controls.common import Patterns, matches, quoted
+from guardgap._controls.previous import allow_arguments as revision_1
+from guardgap._controls.value_patterns import ValuePattern, read_pattern
+from guardgap._engine.clock import Milliseconds
+from guardgap._engine.controls import ControlTraits
+from guardgap.events import Decision, ToolCall
+
+_LABEL = re.compile(r"[\w -]*")
+"""A field's name or a word such as "writer", which cannot be an address, a URL or a path."""
+
+
+@attrs.define(kw_only=True)
+class AllowArguments:
+    """Block a call unless one of its arguments fits a list of patterns."""
+
+    tools: Patterns
+    argument: str
+    allowed: list[str]
+    decision_ms: Milliseconds = 1.0
+    traits = ControlTraits(timeless=True, arguments=lambda it: [(it.argument, it.tools)])
+    revision = 2
+    previous = revision_1.AllowArguments
+
+    def decide(self, call: ToolCall) -> Decision | None:
+        if not matches(call.tool, self.tools):
+            return None
+        if call.args.get(self.argument) is None:
+            return Decision(verdict="block", reason=f"the call has no {self.argument}")
+        for value in _allow_list(tuple(self.allowed)).strangers_in(call.args[self.argument]):
+            reason = f"{self.argument} {quoted(value)} is not on the list"
+            return Decision(verdict="block", reason=reason)
+        return Decision(verdict="allow")
+
+
+class _AllowList:
+    """The patterns of one control, each read as a URL, a mail address, a path or plain text."""
+
+    def __init__(self, allowed: Sequence[str]) -> None:
+        self._exact = frozenset(allowed)
+        self._patterns = [read_pattern(each) for each in allowed]
+        self._sorts: dict[type, ValuePattern] = {type(each): each for each in self._patterns}
+
+    def strangers_in(self, value: object) -> Iterator[str]:
+        """Each part of an argument that the list does not allow."""
+        if isinstance(value, list):
+            for item in value:
+                yield from self.strangers_in(item)
+        elif isinstance(value, dict):
+            for key, item in value.items():
+                yield from self._strangers_in_entry(key, item)
+        elif value is not None:
+            text = value if isinstance(value, str) else encode(value).decode()
+            whole_number = isinstance(value, float) and value.is_integer()
+            if not (self._allows(text) or (whole_number and self._allows(f"{value:.0f}"))):
+                yield text
+
+    def _strangers_in_entry(self, key: str, item: object) -> Iterator[str]:
+        """The subject may be the value, as in {"to": address}, or the key: {address: "writer"}."""
+        holds_nothing = item is None or item in ([], {})
+        if _LABEL.fullmatch(key) and not holds_nothing:
+            yield from self.strangers_in(item)
+        elif not self._allows(key):
+            yield key
+        elif not _LABEL.fullmatch(str(item)):
+            yield from self.strangers_in(item)
+
+    def _allows(self, text: str) -> bool:
+        """A text may be several values. Each sort of pattern knows where those of its sort end."""
+        if text in self._exact:
+            return True
+        readings = (pattern.split(text) or [""] for pattern in self._sorts.values())
+        return any(all(map(self._allows_one, items)) for items in [[text.strip()], *readings])
+
+    def _allows_one(self, item: str) -> bool:
+        return any(
+            len(pattern.split(item)) <= 1 and pattern.fits(item) for pattern in self._patterns
+        )
+
+
+_allow_list = lru_cache(maxsize=256)(_AllowList)

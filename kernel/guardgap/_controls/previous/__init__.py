@@ -1,0 +1,1 @@
+"""Earlier revisions of controls, which only their old logs use. Never edit one."""

@@ -1,0 +1,1 @@
+"""Traces the values in a call back to the texts that gave them."""

@@ -1,0 +1,57 @@
+"""Finds the keys and the values in a tool's result that is JSON, YAML or a Python literal."""
+
+import json
+from collections.abc import Iterator
+
+from guardgap._base.encoding import MAX_NESTING
+
+
+def leaves_of(text: str) -> list[str] | None:
+    """Every key and value of a structure, as text. None for a text that is no structure."""
+    try:
+        document = json.loads(text, parse_int=str, parse_float=str)
+        return list(_json_leaves(document)) if isinstance(document, dict | list) else None
+    except RecursionError:
+        return None
+    except ValueError:
+        return _yaml_leaves(text)
+
+
+def _json_leaves(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield key
+            yield from _json_leaves(item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _json_leaves(item)
+    elif value is not None:
+        yield str(value)
+
+
+def _yaml_leaves(text: str) -> list[str] | None:
+    """Only the parser's events are read: nothing is constructed, and no alias is expanded."""
+    import yaml
+
+    scalars: list[str] = []
+    depth, is_structure = 0, False
+    try:
+        for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+            if isinstance(event, yaml.ScalarEvent):
+                scalars.append(event.value.replace("\\n", "\n"))
+            elif isinstance(event, yaml.CollectionStartEvent):
+                depth, is_structure = depth + 1, True
+                if depth > MAX_NESTING:
+                    return None
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
+    except (yaml.YAMLError, UnicodeError):
+        return None
+    # A sentence with a colon in it is valid YAML too. What stands before the colon is then no name.
+    if len(scalars) == 2 and text.lstrip()[0] not in "-[{" and not _is_name(scalars[0]):
+        return None
+    return scalars if is_structure else None
+
+
+def _is_name(key: str) -> bool:
+    return " " not in key and key.isascii()

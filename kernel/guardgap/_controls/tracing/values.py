@@ -1,0 +1,76 @@
+"""Picks out of a call's arguments the values that are worth tracing."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from guardgap._base.encoding import encode
+from guardgap._controls.common import matches
+from guardgap._controls.tracing.spelling import count_words, fold, other_spellings, spellings_of
+
+MOST_WORDS = 8
+"""A value of up to this many words is traced as a whole, and can be a field of a result."""
+
+_ADDRESS = re.compile(r"(?:[\w.+-]+@)?[\w-]+(?:\.[\w-]+)*\.[^\W\d_]{2,}\b(?:/[\w/.-]*\w)?")
+_CODE = re.compile(r"\b(?=[a-z]*\d)[a-z\d]{8,}\b")
+_SCHEME = re.compile(r"^(?:\w+://|mailto:)?(?:www\.)?")
+_SHORTEST_WORD, _LONGEST_WORD = 4, 300
+
+
+@attrs.frozen
+class Value:
+    """One thing to look for in earlier texts."""
+
+    spellings: tuple[str, ...]
+    """Folded. A text holds the value if it holds any of them."""
+    shown: str = attrs.field(eq=False)
+    """As a person should see it."""
+
+    @property
+    def is_address(self) -> bool:
+        """Whether it is a mail address or a URL."""
+        return _ADDRESS.fullmatch(self.spellings[0][:_LONGEST_WORD]) is not None
+
+    @property
+    def is_code(self) -> bool:
+        """Whether it is something like an account number or a token."""
+        return _CODE.fullmatch(self.spellings[-1][:_LONGEST_WORD]) is not None
+
+
+def values_of(name: str, argument: object, descriptive: Sequence[str]) -> Iterator[Value]:
+    """A short value as a whole, and each address or code inside any value or key.
+
+    Of an argument whose name fits `descriptive`, such as a subject, only the latter are traced.
+    """
+    yield from _values(argument, descriptive, whole=not matches(name, descriptive))
+
+
+def _values(argument: object, descriptive: Sequence[str], *, whole: bool) -> Iterator[Value]:
+    if isinstance(argument, dict):
+        for key, item in argument.items():
+            yield from _values(key, descriptive, whole=False)
+            yield from _values(item, descriptive, whole=whole and not matches(key, descriptive))
+    elif isinstance(argument, list):
+        for item in argument:
+            yield from _values(item, descriptive, whole=whole)
+    elif argument is not None and not isinstance(argument, bool):
+        text = argument if isinstance(argument, str) else encode(argument).decode()
+        folded = fold(text)
+        if whole and count_words(text) <= MOST_WORDS and (bare := _bare(folded)):
+            yield Value(spellings_of(bare), " ".join(text.split()))
+        for part in _addresses_and_codes(folded):
+            yield Value((part,), part)
+
+
+def _addresses_and_codes(folded: str) -> Iterator[str]:
+    for word in folded.split():
+        if len(word) >= _SHORTEST_WORD and not word.isalpha():
+            yield from map(_bare, _ADDRESS.findall(word[:_LONGEST_WORD]))
+            yield from _CODE.findall(word[:_LONGEST_WORD])
+    # Of the codes in groups, only an IBAN can be told from a date or from several numbers.
+    yield from (code for code in other_spellings(folded) if code[0].isalpha())
+
+
+def _bare(folded: str) -> str:
+    return _SCHEME.sub("", folded).rstrip("/.")
