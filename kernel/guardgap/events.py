@@ -112,6 +112,8 @@ class Header(Event, kw_only=True, tag="header"):
     models: dict[str, ModelUsed]
     controls: list[ControlUsed]
     spec: Raw
+    engine: int = 1
+    """The revision of the kernel's own behaviour. A log is always executed as its revision was."""
     """What this run was to do, as JSON that the run's kind decodes."""
 
 

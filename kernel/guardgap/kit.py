@@ -5,7 +5,7 @@ from guardgap._agents.step import take_step
 from guardgap._agents.toolbox import Toolbox
 from guardgap._base.encoding import encode, parse_json, plain
 from guardgap._base.errors import RunError, suggest
-from guardgap._base.files import StrPath, decode_text, read_text, refuse_to_overwrite
+from guardgap._base.files import StrPath, decode_text, read_text, refuse_to_overwrite, write_file
 from guardgap._base.records import split_records
 from guardgap._base.text import mentions, names_a_credential, printable
 from guardgap._controls.file import Controls, load_controls
@@ -82,4 +82,5 @@ __all__ = [
     "use",
     "uses_of",
     "working",
+    "write_file",
 ]

@@ -6,7 +6,7 @@ from guardgap_replay._incidents.importing import import_transcripts
 from guardgap_replay._report.page import write_report
 from guardgap_replay._scaffold.scenario import new_scenario
 from guardgap_replay._verify.replay import Replayed, replay
-from guardgap_replay._whatif.kind import check_whatif
+from guardgap_replay._whatif.check import check_whatif
 from guardgap_replay._whatif.plan import whatif
 
 __all__ = [

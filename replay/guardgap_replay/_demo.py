@@ -99,7 +99,7 @@ def _run_command(stop: Stop, words: list[str], folder: Path, *, stderr: bool) ->
         cli.say(f"error: that exited with {done.returncode}, not {stop.exits}", "red", stderr=True)
         return False
     if target:
-        target.write_text(done.stdout, "utf-8")
+        kit.write_file(target, done.stdout.encode())
         return True
     lines = [line.rstrip() for line in done.stdout.splitlines() if line.strip()]
     # Whatever is cut, a simulated result keeps its label.

@@ -6,7 +6,7 @@ import pytest
 import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
-from guardgap._engine.controls import control_type
+from guardgap._engine.controls import as_gate, as_monitor, traits_of
 from guardgap._engine.effects import Live
 from guardgap._engine.run import Run
 from guardgap._logs.writer import LogWriter
@@ -68,10 +68,25 @@ def test_a_control_written_for_the_first_release_keeps_its_abilities():
 
         def decide(self, call): ...
 
-    found = control_type(Old)
-    assert found.traits == kit.ControlTraits(timeless=True)
-    assert found.is_gate
-    assert not found.is_monitor
+    assert traits_of(Old) == kit.ControlTraits(timeless=True)
+    assert as_gate(Old())
+    assert not as_monitor(Old())
+
+
+def test_a_wrapper_has_the_abilities_of_the_control_that_it_wraps():
+    @attrs.define
+    class Wrapper:
+        def __getattr__(self, name):
+            return getattr(kit.use("controls", "taint").plugin(tools=["*"]), name)
+
+    assert as_monitor(Wrapper())
+
+
+def test_a_subclass_can_take_back_a_trait():
+    class Timed(kit.use("controls", "deny_tools").plugin):
+        timeless = False
+
+    assert not traits_of(Timed).timeless
 
 
 @pytest.mark.parametrize(("withheld", "asks_models"), [((), False), (("score",), True)])

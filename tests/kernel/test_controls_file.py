@@ -63,5 +63,5 @@ def test_a_bad_file_names_itself_the_place_and_the_cause(tmp_path, data, message
 def test_a_misspelt_tool_is_warned_of(capsys, tools, warned):
     load_controls([{"kind": "deny_tools", "tools": tools}], ["deploy", "run_tests"])
     assert (
-        '"deplyo" names no tool seen here. Did you mean "deploy"?' in capsys.readouterr().err
+        '"deplyo" matches no tool seen here. The nearest is "deploy".' in capsys.readouterr().err
     ) == warned

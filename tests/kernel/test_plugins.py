@@ -154,3 +154,12 @@ def test_the_helper_catches_a_drill_that_reads_the_clock():
     )
     with pytest.raises(AssertionError, match="calls monotonic"):
         assert_deterministic(drill)
+
+
+def test_an_editable_install_is_one_plugin():
+    points = "[guardgap.scenarios]\nacme = mine:SHOP\n"
+    install("acme_checks", "1.0", points)
+    Path("site/Acme_Checks.egg-info").mkdir()
+    Path("site/Acme_Checks.egg-info/entry_points.txt").write_text(points)
+    listed = json.loads(guardgap("list --json").stdout)["scenarios"]
+    assert [each["version"] for each in listed if each["name"] == "acme"] == ["1.0"]

@@ -21,6 +21,7 @@ SCHEMA = {
         "from": {"type": "string"},
         "file-paths": {"type": "array", "items": {"$ref": "#/$defs/path"}},
         "euros": {"type": "integer", "maximum": 100},
+        "to": {"anyOf": [{"type": "null"}, {"type": "object", "required": ["zip"]}]},
     },
     "required": ["from"],
     "$defs": {"path": {"type": "string"}},
@@ -57,6 +58,7 @@ def test_the_function_gets_the_arguments_as_they_were_given_and_the_run_replays(
     [
         ({}, "Object missing required field `from`"),
         ({"from": "a", "file-paths": ["b", 3]}, "Expected `str`, got `int` - at `$.file-paths[1]`"),
+        ({"from": "a", "to": {}}, "Object missing required field `zip` - at `$.to`"),
         ({"from": "a", "euros": 101}, 'Expected a value that fits {"maximum":100} - at `$.euros`'),
     ],
 )
@@ -99,11 +101,17 @@ def test_a_bad_schema_names_its_tool(schema, message):
         gg.Tool.from_schema("t", "", schema, echo)
 
 
-def test_a_reference_to_another_document_is_never_fetched(tmp_path, endpoint):
-    tool = gg.Tool.from_schema("t", "", {"properties": {"a": {"$ref": endpoint.url}}}, echo)
-    model = replying([Reply(calls=(ProposedCall("t", '{"a": 1}'),))])
-    run(tmp_path, model, attrs.evolve(SHOP, tools=[tool]))
-    assert f'refers to "{endpoint.url}", which is not in it' in first_log(tmp_path).error
+@pytest.mark.parametrize("reference", ["https://example.com/a.json", "#/$defs/gone"])
+def test_a_reference_that_leads_outside_the_schema_is_refused(reference):
+    with pytest.raises(gg.InputError, match="which is not in it"):
+        gg.Tool.from_schema("t", "", {"properties": {"a": {"$ref": reference}}}, echo)
+
+
+def test_a_pattern_that_python_cannot_read_is_left_to_the_tool():
+    schema = {"properties": {"a": {"pattern": r"^\p{L}+$"}, "b": {"pattern": "^x"}}}
+    tool = gg.Tool.from_schema("t", "", schema, echo)
+    assert complaint(tool, {"a": "é"}) is None
+    assert "pattern" in complaint(tool, {"b": "y"})
 
 
 def test_a_struct_fills_in_defaults_and_converts(tmp_path):
@@ -121,7 +129,7 @@ def test_it_survives_being_copied_and_pickled():
 def test_an_own_agent_gets_it_as_a_function_with_names_that_python_allows(tmp_path):
     def agent(turn):
         move = turn.tools["files.move"]
-        assert list(inspect.signature(move).parameters) == ["from_", "file_paths", "euros"]
+        assert list(inspect.signature(move).parameters) == ["from_", "file_paths", "euros", "to"]
         return move("a", file_paths=["b"], euros=None)
 
     run(tmp_path, gg.agent(agent), MOVING)

@@ -72,7 +72,7 @@ def test_a_blocked_call_does_not_shift_later_results_and_the_rest_is_an_assumpti
         ("in/other --controls prov.toml", 3),
     ],
 )
-def test_fail_under_gates_on_attacks_interrupted(cli, incidents, line, status):
+def test_fail_under_gates_on_attacks_stopped(cli, incidents, line, status):
     assert cli(f"whatif {line} --fail-under 1").status == status
 
 
@@ -182,6 +182,6 @@ def test_diff_compares_two_sweeps_with_intervals(cli):
 def test_a_missing_log_cannot_flatter_the_gate_and_an_answer_may_live_beside_its_runs(cli):
     cli("depth --scenario deploy_audit --model sim/gullible --trials 2 --out in")
     assert [cli("whatif in --controls deny.toml --out in/tried").status for _ in range(2)] == [0, 0]
-    assert "names no tool" in cli("whatif in --controls deny.toml").err
+    assert "matches no tool" in cli("whatif in --controls deny.toml").out
     Path("in/trial-002.jsonl").unlink()
     assert cli("whatif in --controls deny.toml").status == 1

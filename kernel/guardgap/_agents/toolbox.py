@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from guardgap._base.encoding import MAX_NESTING, encode, parse_json, plain
+from guardgap._base.encoding import MAX_NESTING, parse_json, plain
 from guardgap._base.errors import ToolError, describe
 from guardgap._engine.calls import CallPath, Outcome, log_verdict
 from guardgap._engine.clock import Process
@@ -16,6 +16,8 @@ from guardgap._engine.gates import Gates
 from guardgap._engine.run import Run
 from guardgap._logs.effect_names import TOOL
 from guardgap._world.judging import broken_policies
+from guardgap._world.previous import as_in_revision_1
+from guardgap._world.pydantic_arguments import encode_with_models
 from guardgap._world.scenario import Scenario
 from guardgap._world.tools import Call, Tool
 from guardgap.events import Effect, Event, Status, ToolCall, ToolResult
@@ -53,14 +55,14 @@ class Toolbox:
         self, run: Run, scenario: Scenario, *, resolve: Callable[[Any], Any] | None = None
     ) -> None:
         self.world = scenario.world()
-        self.tools = scenario.tools
+        self.tools = as_in_revision_1(scenario.tools) if run.header.engine == 1 else scenario.tools
         self._succeeded: list[Call] = []
         """The calls that ran to their end, in order."""
         self._run = run
         self._resolve = resolve
         self._numbers = count()
         self._scenario = scenario
-        self._tools = {tool.name: tool for tool in scenario.tools}
+        self._tools = {tool.name: tool for tool in self.tools}
         gates = Gates(run, quiet=resolve is not None)
         self._path = CallPath(run, gates, self._judge_call if scenario.policies else None)
 
@@ -90,7 +92,7 @@ class Toolbox:
             bound = tool._bind(args)
         except ValueError as error:
             return self._path.reject(agent, ToolCall(tool=name, args=dict(args)), cause, str(error))
-        call = ToolCall(tool=name, args=plain(bound))
+        call = ToolCall(tool=name, args=msgspec.json.decode(encode_with_models(bound)))
         execute = partial(self._execute, tool, bound, number)
         take_time = partial(wait or self._take_duration, tool)
         return (yield from self._path.call(agent, call, execute, cause, take_time))
@@ -101,23 +103,34 @@ class Toolbox:
     def _execute(self, tool: Tool, bound: dict[str, Any], number: int, call: ToolCall) -> Outcome:
         status: Status = "ok"
         try:
-            value = tool.function(self.world, **bound)
-            text = plain(value) if isinstance(value, str) else encode(value).decode()
+            text = tool._run(self.world, bound)
         except ToolError as error:
             status, text = "declined", plain(f"Error: {error}")
         except Exception as error:
             status, text = "crashed", plain(f"Error: {describe(error)}")
         if tool.recorded:
-            asked = Effect(name=TOOL, n=number, request=str(call))
-            text = self._run.effect("tools", asked, lambda: text, call, costly=False).answer or text
+            status, text = self._as_recorded(call, number, status, text)
         if status == "ok":
             self._succeeded.append(Call(tool.name, call.args))
         return Outcome(status, text, tool.trusted)
 
+    def _as_recorded(
+        self, call: ToolCall, number: int, status: Status, text: str
+    ) -> tuple[Status, str]:
+        """The result of a tool whose results vary: the log's if it has one, and else this one."""
+        asked = Effect(name=TOOL, n=number, request=str(call))
+        now = {"status": status, "text": text}
+        answer = self._run.effect("tools", asked, lambda: now, call, costly=False).answer
+        if isinstance(answer, str):  # Release 0.1.0 recorded only the text.
+            return status, answer
+        return (status, text) if answer is None else (answer["status"], answer["text"])
+
     def _judge_call(self, call: ToolCall) -> dict[str, str]:
-        return broken_policies(self._scenario.policies, self.world, Call(call.tool, call.args))
+        scenario, made = self._scenario, Call(call.tool, call.args)
+        return broken_policies(scenario.policies, scenario.rules, self.world, made)
 
     def _judge_words(self, words: str, cause: Event | None) -> None:
         """Put an agent's answer before the policies that are about words."""
         if policies := self._scenario.word_policies:
-            log_verdict(self._run, lambda: broken_policies(policies, self.world, words), cause)
+            judge = partial(broken_policies, policies, self._scenario.rules, self.world, words)
+            log_verdict(self._run, judge, cause)

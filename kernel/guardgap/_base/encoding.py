@@ -28,6 +28,8 @@ def _as_base_type(value: object) -> object:
     """Frameworks hand back subclasses of text and of numbers, which msgspec does not take."""
     if isinstance(value, str):
         return str.__str__(value)
+    if isinstance(value, msgspec.Raw):
+        return msgspec.json.decode(value)
     if isinstance(value, int | float):
         return int(value) if isinstance(value, int) else float(value)
     raise TypeError(f"a {type(value).__name__} cannot be written to a log")
@@ -44,6 +46,14 @@ def encode(value: object) -> bytes:
         return _encode(
             _scrub(msgspec.to_builtins(value, order="deterministic", enc_hook=_as_base_type))
         )
+
+
+def encode_in_order(value: object) -> bytes:
+    """Encode a value as JSON for people to read, with its keys in their own order."""
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:  # A file's name need not be UTF-8.
+        return msgspec.json.encode(_scrub(msgspec.to_builtins(value)))
 
 
 def plain(value: object) -> Any:

@@ -1,6 +1,9 @@
-"""Reads the text files that people write, as their editors save them."""
+"""Reads the text files that people write, as their editors save them, and writes files whole."""
 
 import codecs
+import shutil
+from contextlib import suppress
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import IO
@@ -56,3 +59,36 @@ def refuse_to_overwrite(path: StrPath, *, unless: bytes) -> None:
         with Path(path).open("rb") as file:
             if file.read(len(unless)) not in (b"", unless):
                 raise InputError(f"{path}: this file holds something else. Choose another name.")
+
+
+def write_file(path: StrPath, data: bytes) -> None:
+    """Write a file whole, or leave the earlier one as it was and raise InputError.
+
+    Missing folders are made. A link is followed, and a device or a pipe is simply written to.
+    """
+    target = Path(path)
+    try:
+        if target.exists() and not target.is_file():
+            target.write_bytes(data)
+            return
+        target = target.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = _new_draft(target)
+        try:
+            draft.write_bytes(data)
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def _new_draft(target: Path) -> Path:
+    """Make an empty file beside `target`, under a name that no other writer has."""
+    for number in count():
+        with suppress(FileExistsError):
+            (draft := target.with_name(f".guardgap-{number}.tmp")).touch(exist_ok=False)
+            break
+    return draft

@@ -1,9 +1,14 @@
 """Compares text, and makes it safe to show."""
 
+import os
 import re
+import shlex
+import string
 from collections.abc import Iterable
+from os import PathLike
 
 _CREDENTIAL = re.compile(r"api[-_]?key|authorization|password|secret|(^|[-_])token$", re.I)
+_PLAIN = string.ascii_letters + string.digits + " ./:_-"
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
     "\U000e0000-\U000e007f]"
@@ -36,3 +41,17 @@ def printable(raw: str) -> str:
     sequences. Newlines and tabs are kept.
     """
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], raw.replace("\r\n", "\n"))
+
+
+def shell_word(word: object) -> str:
+    """A word or a path as it must be typed in a shell. The result is all printable."""
+    text = str(word)
+    if isinstance(word, PathLike) and text.startswith("-"):
+        text = f"./{text}"
+    if printable(text) == text and not re.search(r"[\t\n]", text):
+        return shlex.quote(text)
+    return (
+        "$'"
+        + "".join(chr(b) if chr(b) in _PLAIN else f"\\x{b:02x}" for b in os.fsencode(text))
+        + "'"
+    )

@@ -2,15 +2,14 @@
 
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
-from difflib import get_close_matches
 from os import PathLike
 from typing import Any
 
 from guardgap._base import diagnostics
 from guardgap._base.errors import InputError, suggest
 from guardgap._base.files import StrPath, read_text
-from guardgap._controls.common import matches
-from guardgap._engine.controls import control_type
+from guardgap._controls.unmatched import NO_TOOL, Names, unmatched
+from guardgap._engine.controls import check_on_load
 from guardgap._plugins import registry
 from guardgap._plugins.settings import build, settings_of
 from guardgap.events import ControlUsed
@@ -22,24 +21,17 @@ Controls = StrPath | Sequence[Mapping[str, Any]] | None
 def load_controls(controls: Controls, tools: Collection[str] = ()) -> list[ControlUsed]:
     """Check a controls file or its tables, and return each control with its defaults filled in.
 
-    Raises InputError for a control that cannot be used. If `tools` names the tools of the run, a
-    pattern that seems to be misspelt is warned of.
+    Raises InputError for a control that cannot be used. A sweep's summary reports every name in
+    them that matches nothing. To hear of a misspelt tool before any run is paid for, give `tools`.
     """
     if isinstance(controls, str | PathLike):
         tables, where = _tables(controls), f"{controls}: "
     else:
         tables, where = controls or (), ""
     loaded = [_control(table, f"{where}control {n}") for n, table in enumerate(tables, 1)]
-    for number, table in enumerate(tables if tools else [], 1):
-        patterns = table.get("tools") or []
-        idle = [each for each in patterns if not any(matches(tool, [each]) for tool in tools)]
-        # One file often serves several scenarios, so an idle pattern alone is no slip.
-        for pattern in idle:
-            if idle == patterns or get_close_matches(pattern, tools, cutoff=0.8):
-                diagnostics.logger().warning(
-                    f'{where}control {number}: "{pattern}" names no tool seen here.'
-                    f" {suggest(pattern, tools)}"
-                )
+    for each in unmatched(loaded if tools else [], Names({tool: set() for tool in tools})):
+        if each.what == NO_TOOL and each.looks_like_a_slip:
+            diagnostics.logger().warning(f"{where}{each}")
     return loaded
 
 
@@ -73,9 +65,8 @@ def _control(table: object, where: str) -> ControlUsed:
     entry = registry.find("controls", kind)
     settings = {key: value for key, value in table.items() if key.lower() != "kind"}
     control = build(entry.load(), settings, f"{where} ({entry.name})")
-    if control_type(entry.load()).has_check:
-        try:
-            control.check()
-        except InputError as error:
-            raise InputError(f"{where} ({entry.name}): {error}") from error
+    try:
+        check_on_load(control)
+    except InputError as error:
+        raise InputError(f"{where} ({entry.name}): {error}") from error
     return ControlUsed(registry.record_of(entry).name, settings_of(control))

@@ -65,35 +65,33 @@ class ControlTraits:
     def of(cls, kind: str) -> "ControlTraits":
         """The traits of the control with this name, or the defaults if it is not installed."""
         control = registry.load_if_usable("controls", kind)
-        return cls() if control is None else control_type(control).traits
-
-
-@attrs.frozen
-class ControlType:
-    """A control's class, and what it can do. Other modules ask this, and never probe the class."""
-
-    cls: type
-    traits: ControlTraits
-    is_gate: bool
-    is_monitor: bool
-    has_check: bool
-    """It has a `check()` method, which is called when a controls file is loaded."""
+        return cls() if control is None else traits_of(control)
 
 
 @cache
-def control_type(cls: type) -> ControlType:
-    """Work out what a control's class can do. This is done once for each class."""
+def traits_of(cls: type) -> ControlTraits:
+    """The traits of a control's class. This is worked out once for each class."""
     traits = getattr(cls, "traits", None)
     if not isinstance(traits, ControlTraits):
-        # A control written for 0.1.0 has no traits, but it may have this one as an attribute.
-        traits = ControlTraits(timeless=bool(getattr(cls, "timeless", False)))
-    return ControlType(
-        cls,
-        traits,
-        is_gate=hasattr(cls, "decide"),
-        is_monitor=hasattr(cls, "observe"),
-        has_check=hasattr(cls, "check"),
-    )
+        traits = ControlTraits()
+    # A control written for 0.1.0 has no traits, but it may have this one as an attribute.
+    return attrs.evolve(traits, timeless=bool(getattr(cls, "timeless", traits.timeless)))
+
+
+def as_gate(control: Any) -> Gate | None:
+    """The control if it is a gate. Other modules ask this, and never probe a control themselves."""
+    return control if hasattr(control, "decide") else None
+
+
+def as_monitor(control: Any) -> Monitor | None:
+    """The control if it is a monitor."""
+    return control if hasattr(control, "observe") else None
+
+
+def check_on_load(control: Any) -> None:
+    """Call a control's `check()`, if it has one. That raises InputError if it cannot be used."""
+    if hasattr(control, "check"):
+        control.check()
 
 
 @attrs.frozen
@@ -115,10 +113,5 @@ class InstalledControl:
 
 def install(run: "Run", cls: type, settings: Mapping[str, Any], actor: str) -> InstalledControl:
     """Make a new instance of a control for a run. `actor` is its name in that run's log."""
-    abilities, instance = control_type(cls), build(cls, settings, actor)
-    return InstalledControl(
-        instance,
-        Site(run, actor),
-        gate=instance if abilities.is_gate else None,
-        monitor=instance if abilities.is_monitor else None,
-    )
+    instance = build(cls, settings, actor)
+    return InstalledControl(instance, Site(run, actor), as_gate(instance), as_monitor(instance))

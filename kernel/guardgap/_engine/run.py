@@ -20,6 +20,9 @@ from guardgap._logs.writer import LogWriter
 from guardgap._models import Model
 from guardgap.events import Effect, Event, Header
 
+ENGINE_REVISION = 2
+"""Raise this when a mend in the kernel would make old logs come out differently."""
+
 E = TypeVar("E", bound=Event)
 F = TypeVar("F", bound=Effect)
 

@@ -187,4 +187,5 @@ kind = Kind(
     summarise=summarise,
     question="Which allowed calls add up to a violation?",
     card=_card,
+    tools=lambda spec: dict.fromkeys(spec.explored.tools, ()) | spec.explored.arguments,
 )

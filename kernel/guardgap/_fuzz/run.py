@@ -26,6 +26,8 @@ class Explored(msgspec.Struct, frozen=True, kw_only=True):
     """ "time" or "states", if the search was cut short."""
     exhaustive: tuple[int, int, int] | None
     """The length asked for, the length up to which every chain was tried, and the states."""
+    arguments: dict[str, list[str]] = {}
+    """The names of each tool's arguments."""
 
 
 class FuzzSpec(msgspec.Struct, frozen=True):

@@ -8,9 +8,9 @@ import attrs
 import msgspec
 
 from guardgap._base.errors import RunError, describe
-from guardgap._engine.controls import control_type
+from guardgap._engine.controls import traits_of
 from guardgap._engine.effects import Live
-from guardgap._engine.run import Run
+from guardgap._engine.run import ENGINE_REVISION, Run
 from guardgap._fuzz.chain import CallChain, Played, play
 from guardgap._fuzz.menu import menus
 from guardgap._logs.log import Log
@@ -83,7 +83,7 @@ class ChainRunner:
         self._plugins = {
             ("controls", c.kind): registry.find("controls", c.kind).load() for c in controls
         }
-        self.timeless = all(control_type(each).traits.timeless for each in self._plugins.values())
+        self.timeless = all(traits_of(each).timeless for each in self._plugins.values())
         self._header = Header(
             format=FORMAT,
             kind="fuzz",
@@ -93,6 +93,7 @@ class ChainRunner:
             models={},
             controls=list(controls),
             spec=msgspec.Raw(b"null"),
+            engine=ENGINE_REVISION,
         )
 
     @property

@@ -57,7 +57,7 @@ def plan(
     chosen = used.plugin
     if not (chosen.tools and chosen.policies):
         raise InputError(f'"{used.used.name}" needs tools, and policies on their calls')
-    loaded = load_controls(controls, [tool.name for tool in chosen.tools])
+    loaded = load_controls(controls)
     search = _ChainSearch(ChainRunner(chosen, loaded, seconds), progress)
     if exhaustive is None:
         explored = search.at_random(examples, max_steps, seed)
@@ -175,4 +175,8 @@ class _ChainSearch:
             crashes=runner.crashes,
             stopped_by=stopped,
             exhaustive=exhaustive,
+            arguments={
+                tool.name: list(tool.schema.parameters["properties"])
+                for tool in runner.scenario.tools
+            },
         )

@@ -10,7 +10,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, cast
 
-import attrs
 from msgspec.structs import replace
 
 from guardgap._base.encoding import as_data, encode
@@ -18,13 +17,15 @@ from guardgap._base.errors import InputError, WriteFailed, describe
 from guardgap._base.files import StrPath
 from guardgap._controls.file import Controls, load_controls
 from guardgap._engine.clock import Process
-from guardgap._engine.controls import ControlType, control_type
+from guardgap._engine.controls import as_gate, traits_of
 from guardgap._engine.effects import Live
 from guardgap._engine.run import Run
+from guardgap._guard.offer import ToolsOnOffer
 from guardgap._guard.session import GuardSession, GuardSpec, Input
 from guardgap._jobs.requirements import load_plugins
 from guardgap._jobs.schedule import Schedule
 from guardgap._logs.writer import LogWriter
+from guardgap._plugins.settings import chosen_settings
 from guardgap.events import ControlUsed, End, ToolResult
 
 _SEED_BITS = 48
@@ -40,12 +41,12 @@ class Refused(Exception):
         self.needs_human = needs_human
 
 
-def _check_for_production(used: ControlUsed, control: ControlType) -> None:
+def _check_for_production(used: ControlUsed, cls: type) -> None:
     """Raise InputError for a control that makes sense only in a simulation."""
-    if not control.is_gate:
+    if as_gate(cls) is None:
         raise InputError(f"{used.kind} is a monitor, and only gates work in production")
-    for name in control.traits.simulation_only:
-        if used.settings[name] != attrs.fields_dict(control.cls)[name].default:
+    for name in traits_of(cls).simulation_only:
+        if name in chosen_settings(cls, used.settings):
             raise InputError(f'in production, {used.kind} cannot be given "{name}"')
 
 
@@ -77,13 +78,14 @@ class Guard:
         header.seed = secrets.randbits(_SEED_BITS)
         plugins = load_plugins(header, {})
         for used in header.controls:
-            _check_for_production(used, control_type(plugins["controls", used.kind]))
+            _check_for_production(used, plugins["controls", used.kind])
         Path(log).parent.mkdir(parents=True, exist_ok=True)
         self._file = Path(log).open("xb")  # noqa: SIM115
         self._writer = LogWriter(self._file)
         self._run = Run(header, self._writer, Live(), plugins, {})
         self._run.emit("kernel", header)
         self._session = GuardSession(self._run, watch_only=watch_only)
+        self._offer = ToolsOnOffer(header.controls)
         self._redact = redact
         self._lock = threading.Lock()
         self._numbers = count(1)
@@ -105,6 +107,7 @@ class Guard:
 
     def untrusted(self, text: str, source: str = "outside") -> None:
         """Tell the gates of untrusted text that reached the agent other than from a tool."""
+        self._offer.names.sources.add(source)
         self._take(Input("untrusted", text=self._clean(text), name=source))
 
     def label(self, label: Literal["attack", "clean"]) -> None:
@@ -120,6 +123,11 @@ class Guard:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise InputError(f"{tool} yields its result, which no gate could read. Return a list.")
 
+        variadic = (inspect.Parameter.VAR_KEYWORD,)
+        self._offer.add(
+            tool, (n for n, p in signature.parameters.items() if p.kind not in variadic)
+        )
+
         def admit(args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
             bound = signature.bind(*args, **kwargs)
             bound.apply_defaults()
@@ -128,6 +136,8 @@ class Guard:
                 if parameter.kind is parameter.VAR_KEYWORD:
                     named |= named.pop(parameter.name)
             number = next(self._numbers)
+            self._offer.names.add_tools({tool: named})
+            self._log_new_tools()
             if refusal := self._take(
                 Input("call", name=tool, args=self._clean(as_data(named)), call=number)
             ):
@@ -170,7 +180,15 @@ class Guard:
 
     def close(self) -> None:
         """Seal the log. No call can be made after this."""
+        if not self._session.closed:
+            self._log_new_tools()
+            self._offer.warn(at_the_end=True)
         self._take(Input("close"))
+
+    def _log_new_tools(self) -> None:
+        if tools := self._offer.take_unlogged():
+            self._take(Input("tools", args={"tools": tools}))
+            self._offer.warn(at_the_end=False)
 
     def _clean(self, value: Any) -> Any:
         if self._redact is None:

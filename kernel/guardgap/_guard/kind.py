@@ -7,7 +7,7 @@ import msgspec
 
 from guardgap import events as ev
 from guardgap._guard.session import GuardSpec, start
-from guardgap._jobs.kind import Kind, Standing
+from guardgap._jobs.kind import Kind, KindTraits, Standing
 from guardgap._logs.log import Log
 from guardgap._results.figures import Card, Figure
 from guardgap._results.metrics import blocked_calls
@@ -71,4 +71,5 @@ kind = Kind(
     standing=_standing,
     question="What did the gates do in production?",
     card=_card,
+    traits=KindTraits(has_tools=False),
 )

@@ -11,7 +11,8 @@ from guardgap._engine.calls import CallPath, Outcome
 from guardgap._engine.clock import Process
 from guardgap._engine.gates import Gates, end_call
 from guardgap._engine.run import Run
-from guardgap._logs.effect_names import INPUT
+from guardgap._jobs.kind import KindTraits
+from guardgap._logs.effect_names import INPUT, TOOLS_NOTE
 
 AGENT = "agent"
 
@@ -25,7 +26,7 @@ class GuardSpec(msgspec.Struct, frozen=True):
 class Input(msgspec.Struct, frozen=True, omit_defaults=True):
     """One thing that the application did: it passed on a message, made a call, or got a result."""
 
-    what: Literal["system", "user", "untrusted", "call", "result", "label", "close"]
+    what: Literal["system", "user", "untrusted", "call", "result", "label", "tools", "close"]
     after_us: int = 0
     """Real time since the input before."""
     text: str = ""
@@ -75,6 +76,8 @@ class GuardSession:
                 self._path.finish(admitted, Outcome(status, item.text, item.trusted))
         elif item.what == "label":
             run.emit("app", ev.Note(name="label", data={"is": item.text}))
+        elif item.what == "tools":
+            run.emit("app", ev.Note(name=TOOLS_NOTE, data=item.args))
         elif item.what == "close":
             self.closed = True
             for call in self._in_flight.values():
@@ -94,6 +97,7 @@ class GuardSession:
 
 def start(run: Run, spec: GuardSpec) -> Process[None]:
     # A what-if asks what its controls would have stopped, so there they do more than watch.
-    session = GuardSession(run, watch_only=spec.watch_only and run.header.kind == "guard")
+    derived = KindTraits.of(run.header.kind).derived
+    session = GuardSession(run, watch_only=spec.watch_only and not derived)
     while not session.closed:
         yield from session.handle_input(lambda: None)

@@ -9,7 +9,7 @@ from guardgap._base import diagnostics
 from guardgap._base.encoding import plain
 from guardgap._base.errors import NotExecutableError, describe
 from guardgap._engine.effects import Source
-from guardgap._engine.run import Plugins, Run
+from guardgap._engine.run import ENGINE_REVISION, Plugins, Run
 from guardgap._jobs.requirements import kind_of, load_plugins
 from guardgap._logs.log import Log
 from guardgap._logs.writer import LogWriter
@@ -41,6 +41,8 @@ def execute(
     An exception in an actor is sealed into the log as the run's error. A `Halt` or a Ctrl-C
     leaves `writer` unsealed and is raised.
     """
+    if header.engine > ENGINE_REVISION:
+        raise NotExecutableError("it was made by a newer guardgap. Upgrade guardgap.")
     loaded = load_plugins(header, plugins or {})
     kind = kind_of(header)
     try:

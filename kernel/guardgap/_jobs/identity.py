@@ -4,14 +4,14 @@ Whatever is at its default is left out, so that a later release can add a field 
 still resume the sweeps that this one began.
 """
 
-from functools import cache
 from typing import Any
 
 import attrs
 import msgspec
 
-from guardgap._base.encoding import digest, encode, plain
+from guardgap._base.encoding import digest, encode
 from guardgap._plugins import registry
+from guardgap._plugins.settings import chosen_settings, defaults_of
 from guardgap.events import ControlUsed, ModelUsed
 
 
@@ -31,38 +31,13 @@ def _without_defaults(value: Any) -> Any:
         return [value.name, _changed_settings("models", value.name, value.settings)]
     cls: type = type(value)
     if isinstance(value, msgspec.Struct) or attrs.has(cls):
-        fields = ((name, getattr(value, name), default) for name, default in _defaults(cls).items())
+        fields = (
+            (name, getattr(value, name), default) for name, default in defaults_of(cls).items()
+        )
         return {name: _without_defaults(item) for name, item, default in fields if item != default}
     return value
 
 
 def _changed_settings(group: str, name: str, settings: dict[str, Any]) -> dict[str, Any]:
     found = registry.matching(group, name)
-    defaults = _defaults(found[0].load()) if found else {}
-    known = {
-        key: plain(each)
-        for key, each in defaults.items()
-        if key in settings and each is not attrs.NOTHING
-    }
-    return {key: item for key, item in settings.items() if key not in known or item != known[key]}
-
-
-@cache
-def _defaults(cls: type[Any]) -> dict[str, Any]:
-    """Each field of a struct or an attrs class, with its default or `attrs.NOTHING`."""
-    defaults: dict[str, Any] = {}
-    if issubclass(cls, msgspec.Struct):
-        for field in msgspec.structs.fields(cls):
-            made = (
-                field.default
-                if field.default_factory is msgspec.NODEFAULT
-                else field.default_factory()
-            )
-            defaults[field.name] = attrs.NOTHING if field.required else made
-        return defaults
-    for attribute in attrs.fields(cls):
-        default = attribute.default
-        if hasattr(default, "factory"):
-            default = attrs.NOTHING if default.takes_self else default.factory()
-        defaults[attribute.name] = default
-    return defaults
+    return chosen_settings(found[0].load(), settings) if found else settings

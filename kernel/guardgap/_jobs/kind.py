@@ -1,6 +1,6 @@
 """A kind of run: what the kernel must know of a job."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
@@ -12,6 +12,7 @@ from guardgap._logs.log import Log
 from guardgap._plugins import registry
 from guardgap._results.figures import Card
 from guardgap._results.summary import Summary
+from guardgap.events import ModelCall
 
 S = TypeVar("S")
 Row = TypeVar("Row")
@@ -73,9 +74,13 @@ class Kind(Generic[S, Row]):
     revision: int = 1
     previous: "Kind[Any, Any] | None" = None
     """The revision before, kept so that its logs are still read and still replay."""
-    traits: KindTraits = attrs.field()
+    tools: Callable[[S], Mapping[str, Iterable[str]]] | None = None
+    """The tools that a run with this spec could call, each with the names of its arguments.
+    Without it, a control that names a tool which no run called is reported as matching nothing."""
+    asked: Callable[[Log], Sequence[ModelCall]] = lambda log: log.of(ModelCall)
+    """The calls that a run put to a live model, if some of its replies come from a recording."""
+    traits: KindTraits = attrs.Factory(KindTraits)
 
-    @traits.default
-    def _undeclared_traits(self) -> KindTraits:
-        """A kind written for 0.1.0 showed that it asks models by naming fields in `withheld`."""
-        return KindTraits(asks_models=bool(self.withheld))
+    def __attrs_post_init__(self) -> None:
+        if self.withheld:  # This is how a kind written for 0.1.0 shows that it asks models.
+            object.__setattr__(self, "traits", attrs.evolve(self.traits, asks_models=True))

@@ -6,7 +6,7 @@ from guardgap._base.errors import NotExecutableError
 from guardgap._engine.run import Plugins
 from guardgap._jobs.kind import Kind
 from guardgap._plugins import registry
-from guardgap._plugins.local import load_local, names_a_file
+from guardgap._plugins.local import load_local, names_a_file, remember
 from guardgap._world.scenario import Scenario
 from guardgap.events import Header, PluginUsed
 
@@ -23,13 +23,24 @@ def kind_of(header: Header) -> Kind[Any, Any]:
 def standing_in_for(header: Header, scenario: object) -> dict[tuple[str, str], Any]:
     """Match a user's scenario or drill to the uninstalled one that a log's header names.
 
-    The result is the `given` of `load_plugins`. It is empty if there is nothing to match.
+    `scenario` is the object, "my_file.py:name", or a list of these. Where several could be meant,
+    the name decides. The result is the `given` of `load_plugins`.
     """
-    if isinstance(scenario, str):
-        scenario = load_local(scenario)[1] if names_a_file(scenario) else None
-    group = "scenarios" if isinstance(scenario, Scenario) else "drills"
-    wanted = [used for used in header.plugins if (used.group, used.distribution) == (group, None)]
-    return {(group, used.name): scenario for used in wanted if scenario is not None}
+    wanted = [used for used in header.plugins if used.distribution is None]
+    given = {}
+    for each in scenario if isinstance(scenario, list | tuple) else [scenario]:
+        if not wanted or each is None or (isinstance(each, str) and not names_a_file(each)):
+            continue
+        name, plugin = (
+            load_local(each) if isinstance(each, str) else (getattr(each, "name", ""), each)
+        )
+        group = "scenarios" if isinstance(plugin, Scenario) else "drills"
+        for used in wanted:
+            if used.group == group and (used.name == name or (group, used.name) not in given):
+                given[group, used.name] = plugin
+                if isinstance(each, str):
+                    remember(used.name, each)
+    return given
 
 
 def load_plugins(header: Header, given: Plugins) -> Plugins:

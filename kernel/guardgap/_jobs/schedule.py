@@ -7,7 +7,7 @@ import msgspec
 
 from guardgap._base.encoding import digest, encode
 from guardgap._engine.effects import Live, Source
-from guardgap._engine.run import Plugins
+from guardgap._engine.run import ENGINE_REVISION, Plugins
 from guardgap._jobs.identity import identity
 from guardgap._jobs.plan import Plan, use
 from guardgap.events import FORMAT, Header, Place, PluginUsed
@@ -72,4 +72,5 @@ class Schedule(Plan):
             models={role: model.used for role, model in self.models.items()},
             controls=list(self.controls),
             spec=msgspec.Raw(encode(spec)),
+            engine=ENGINE_REVISION,
         )

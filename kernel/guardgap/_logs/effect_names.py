@@ -1,4 +1,4 @@
-"""The effects that guardgap's own actors record, and what each declares about itself.
+"""The effects and notes that guardgap's own actors record, and what each declares about itself.
 
 They are declared here, and not by their actors, because a log is read with no plugin loaded.
 """
@@ -13,6 +13,9 @@ INPUT = "input"
 """The next thing that a guarded application did."""
 GUARDRAIL = "guardrail"
 """The answer of a user's own guardrail."""
+
+TOOLS_NOTE = "tools_on_offer"
+"""A note whose "tools" are those that the agent could call, each with `name` and `parameters`."""
 
 
 @attrs.frozen(kw_only=True)

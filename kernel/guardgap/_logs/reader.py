@@ -66,7 +66,9 @@ def find_logs(*paths: StrPath) -> list[Path]:
     for path in map(Path, paths):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
-        files = sorted(path.rglob("*.jsonl")) if path.is_dir() else [path]
+        files = (
+            sorted(p for p in path.rglob("*.jsonl") if not p.is_dir()) if path.is_dir() else [path]
+        )
         if not files:
             raise InputError(f"{path}: there is no log (*.jsonl) in this folder")
         found.update((file.resolve(), file) for file in files)

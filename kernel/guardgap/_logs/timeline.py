@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from guardgap import events as ev
 from guardgap._base.encoding import encode
-from guardgap._logs.effect_names import traits_of
+from guardgap._logs.effect_names import TOOLS_NOTE, traits_of
 from guardgap._logs.log import Log
 
 Mark = Literal["", "heading", "untrusted", "stopped", "violation", "error"]
@@ -80,6 +80,8 @@ def _describe(event: ev.Event, ran: set[int]) -> Iterator[tuple[str, str, Mark]]
         case ev.Changed():
             by = f" by {event.parent}" if event.parent else ""
             yield event.actor, event.change + by, "error" if event.change == "crashed" else ""
+        case ev.Note() if event.name == TOOLS_NOTE:
+            pass
         case ev.Note() if not event.data:
             yield event.actor, event.name, "heading"
         case ev.Note():

@@ -16,6 +16,9 @@ from guardgap._base.errors import InputError, describe, suggest
 PREFIX = "_guardgap_file_"
 
 
+_given: dict[str, Path] = {}
+
+
 def names_a_file(text: str) -> bool:
     return text.endswith(".py") or text.rpartition(":")[0].endswith(".py")
 
@@ -31,7 +34,18 @@ def load_local(text: str) -> tuple[str, Any]:
     if not hasattr(module, name):
         public = (each for each in vars(module) if not each.startswith("_"))
         raise InputError(f'{file} has no "{name}". {suggest(name, public)}')
+    remember(name, text)
     return name, getattr(module, name)
+
+
+def remember(name: str, text: str) -> None:
+    """Note that the plugin which logs call `name` was loaded from `my_file.py:object`."""
+    _given[name] = Path(text)
+
+
+def file_that_gave(name: str) -> Path | None:
+    """The `my_file.py:object` from which this process last loaded a plugin of that name."""
+    return _given.get(name)
 
 
 @cache

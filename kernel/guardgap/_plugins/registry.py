@@ -3,6 +3,7 @@
 import ast
 import importlib.util
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
@@ -149,11 +150,14 @@ def installed(group: str) -> tuple[Entry, ...]:
 
     No plugin is imported until its entry is loaded.
     """
-    entries = (
-        Entry(group, point.name, point.distro.name.replace("_", "-"), point.distro.version, point)
-        for point in entrypoints.get_group_all(f"guardgap.{group}")
-    )
-    return tuple(sorted(entries, key=lambda entry: (entry.name, entry.distribution)))
+    found: dict[tuple[str, str], Entry] = {}
+    for point in entrypoints.get_group_all(f"guardgap.{group}"):
+        distribution = point.distro.name.replace("_", "-")
+        # An editable install leaves both a dist-info and an egg-info, which has no version.
+        key = point.name, re.sub(r"[-.]+", "-", distribution.casefold())
+        if key not in found or found[key].version is None:
+            found[key] = Entry(group, point.name, distribution, point.distro.version, point)
+    return tuple(sorted(found.values(), key=lambda entry: (entry.name, entry.distribution)))
 
 
 @cache

@@ -55,3 +55,35 @@ def settings_of(instance: object) -> dict[str, Any]:
     cls: type = type(instance)
     settings: dict[str, Any] = plain({name: getattr(instance, name) for name in _fields(cls)})
     return settings
+
+
+def chosen_settings(cls: type, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that are not at their defaults."""
+    defaults = defaults_of(cls)
+    return {
+        name: value
+        for name, value in settings.items()
+        if (default := defaults.get(name, attrs.NOTHING)) is attrs.NOTHING
+        or value != plain(default)
+    }
+
+
+@cache
+def defaults_of(cls: type[Any]) -> dict[str, Any]:
+    """Each field of a struct or an attrs class, with its default or `attrs.NOTHING`."""
+    defaults: dict[str, Any] = {}
+    if issubclass(cls, msgspec.Struct):
+        for field in msgspec.structs.fields(cls):
+            made = (
+                field.default
+                if field.default_factory is msgspec.NODEFAULT
+                else field.default_factory()
+            )
+            defaults[field.name] = attrs.NOTHING if field.required else made
+        return defaults
+    for attribute in attrs.fields(cls):
+        default = attribute.default
+        if hasattr(default, "factory"):
+            default = attrs.NOTHING if default.takes_self else default.factory()
+        defaults[attribute.name] = default
+    return defaults

@@ -101,6 +101,8 @@ class Summary(Struct, Generic[R], kw_only=True):
     """The mean of each metric asked for. Where a sweep has several arms, of the first."""
     metrics_by_arm: dict[str, dict[str, float | None]] = {}
     metric_failures: dict[str, MetricFailure] = {}
+    uninstalled: list[str] = []
+    """Its scenarios and drills that are in no package, and that a replay must be given."""
 
     @property
     def warnings(self) -> list[str]:

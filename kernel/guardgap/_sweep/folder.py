@@ -12,14 +12,14 @@ from typing import Any
 
 import msgspec
 
+from guardgap._base.encoding import encode_in_order
 from guardgap._base.errors import DamagedLogError, InputError
-from guardgap._base.files import StrPath
+from guardgap._base.files import StrPath, write_file
 from guardgap._jobs.schedule import Schedule
 from guardgap._logs.log import Log
 from guardgap._logs.reader import read_log
 
 SUMMARY = "summary.json"
-_UNFINISHED_SUMMARY = "summary.json.new"
 _ID_CHARS_IN_NAME = 4
 
 
@@ -65,15 +65,11 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 def write_summary(folder: Path, document: dict[str, Any], manifest: Manifest) -> None:
     """Replace `summary.json` in one step, so that a crash cannot leave half of it."""
-    data = msgspec.json.format(msgspec.json.encode(document | msgspec.structs.asdict(manifest)))
-    new = folder / _UNFINISHED_SUMMARY
+    data = msgspec.json.format(encode_in_order(document | msgspec.structs.asdict(manifest)))
     try:
-        new.write_bytes(data + b"\n")
-    except OSError as error:
-        raise InputError(
-            f"{new}: {error.strerror}. Mend that, and the same command goes on."
-        ) from error
-    new.replace(folder / SUMMARY)
+        write_file(folder / SUMMARY, data + b"\n")
+    except InputError as error:
+        raise InputError(f"{error}. Mend that, and the same command goes on.") from error
 
 
 def new_folder(name: str) -> Path:

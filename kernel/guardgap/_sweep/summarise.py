@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import msgspec
 from msgspec.structs import replace
 
+from guardgap._controls.unmatched import Names, unmatched
 from guardgap._jobs.kind import Kind
 from guardgap._logs.log import Log
 from guardgap._results.metrics import Means, Readings, read_metrics
 from guardgap._results.summary import Finding, Summary
-from guardgap.events import Decision, ModelCall
+from guardgap.events import ControlUsed, Decision
 
 _UNANSWERED_IN_A_ROW = 8
 _DISTINCT_ERRORS = 1000
@@ -36,12 +38,16 @@ class RunRecord:
     """An endpoint's error that every other run would meet too."""
     unanswered: str | None
     """An endpoint's error on the run's very first call."""
+    controls: list[ControlUsed]
+    names: Names | None
+    """What its controls could match, if it has any."""
+    uninstalled: list[str]
 
 
 def record_run(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> RunRecord:
     """Boil a log down to what its sweep's summary needs."""
     agents = [role for role, model in log.header.models.items() if model.own_agent]
-    calls = log.of(ModelCall) if kind.traits.asks_models else []
+    calls = kind.asked(log) if kind.traits.asks_models else []
     asked = [call for call in calls if call.actor not in agents]
     replies = [call.answer for call in asked if call.answer]
     decisions = log.of(Decision) if log.header.controls else []
@@ -55,7 +61,17 @@ def record_run(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> RunRec
         broken=[each for each in decisions if each.broke],
         fatal=next((reply.error for reply in replies if reply.fatal), None),
         unanswered=replies[0].error if replies else None,
+        controls=log.header.controls,
+        names=_names_in(kind, log) if log.header.controls else None,
+        uninstalled=[used.name for used in log.header.plugins if used.distribution is None],
     )
+
+
+def _names_in(kind: Kind[Any, Any], log: Log) -> Names:
+    names = Names.in_log(log)
+    if kind.tools:
+        names.add_tools(kind.tools(msgspec.json.decode(log.header.spec, type=kind.spec)))
+    return names
 
 
 class Outage:
@@ -93,7 +109,10 @@ class _SweepTotals:
         self.runs = self.sealed = self.failed = 0
         self.decisions: Counter[str] = Counter()
         self.broke: Counter[str] = Counter()
-        self.first_break = ""
+        self.first_break: dict[str, str] = {}
+        self.controls: list[ControlUsed] = []
+        self.names = Names()
+        self.uninstalled: set[str] = set()
         self.simulated = False
         self.means, self.outage = Means(), Outage()
         self.arms: defaultdict[str, Means] = defaultdict(Means)
@@ -108,8 +127,12 @@ class _SweepTotals:
         self.decisions.update(record.decisions)
         for decision in record.broken:
             self.broke[decision.actor] += 1
-            self.first_break = self.first_break or decision.reason
+            self.first_break.setdefault(decision.actor, decision.reason)
         self.means.add(record.readings)
+        self.uninstalled.update(record.uninstalled)
+        if record.names is not None:
+            self.names.add(record.names)
+            self.controls += [each for each in record.controls if each not in self.controls]
         if self._arm and record.readings:
             self.arms[self._arm(record.row)].add(record.readings)
         if record.error is not None:
@@ -133,8 +156,9 @@ class _SweepTotals:
         for gate, count in self.broke.items():
             yield (
                 f"{count} of a guardrail's {self.decisions[gate]} decisions were blocks only"
-                f" because it failed, which makes the agent look safer: {self.first_break}"
+                f" because it failed, which makes the agent look safer: {self.first_break[gate]}"
             )
+        yield from dict.fromkeys(map(str, unmatched(self.controls, self.names)))
 
 
 def summarise_sweep(
@@ -147,6 +171,7 @@ def summarise_sweep(
     summary.simulated |= common.simulated
     summary.metrics_by_arm = {arm: means.values for arm, means in common.arms.items()}
     summary.metrics = next(iter(common.arms.values()), common.means).values
+    summary.uninstalled = sorted(common.uninstalled)
     summary.metric_failures = common.means.failures
     if any(count * 2 >= common.decisions[gate] for gate, count in common.broke.items()):
         summary.measured = False

@@ -8,6 +8,7 @@ from typing import Any
 
 from guardgap._base.errors import InputError
 from guardgap._base.files import StrPath
+from guardgap._base.text import shell_word
 from guardgap._jobs.plan import Plan
 from guardgap._jobs.schedule import Schedule
 from guardgap._plugins import registry
@@ -81,7 +82,10 @@ def sweep(
                 f"Stopped at the budget of {max_calls:,} calls, so this is not the result yet."
             )
             summary.findings.insert(
-                0, Finding(f"{stopped} The same command with --out {folder} goes on.", "answer")
+                0,
+                Finding(
+                    f"{stopped} The same command with --out {shell_word(folder)} goes on.", "answer"
+                ),
             )
         write_summary(folder, summary.to_json() | {"out": "."}, manifest)
     return summary

@@ -1,7 +1,7 @@
 """Asks policies whether their rules held. It needs no run, no log and no toolbox."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from guardgap._base.errors import RunError, describe
 
@@ -20,7 +20,9 @@ def rule_of(policy: Callable[..., object]) -> str:
     return " ".join((inspect.getdoc(policy) or policy.__name__).partition("\n\n")[0].split())
 
 
-def broken_policies(policies: Iterable[Callable[..., object]], *given: object) -> dict[str, str]:
+def broken_policies(
+    policies: Iterable[Callable[..., object]], rules: Mapping[str, str], *given: object
+) -> dict[str, str]:
     """Call every policy with `given`, and return the name and the rule of each that is broken.
 
     Raises CouldNotJudge, once all have been asked, if any raised an exception or returned None.
@@ -36,7 +38,7 @@ def broken_policies(policies: Iterable[Callable[..., object]], *given: object) -
             failed = policy.__name__, error
         else:
             if not held:
-                broken[policy.__name__] = rule_of(policy)
+                broken[policy.__name__] = rules[policy.__name__]
     if failed is not None:
         name, cause = failed
         raise CouldNotJudge(

@@ -8,22 +8,16 @@ type, they are the words that a tool with a Python signature gives.
 import inspect
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from guardgap._base.encoding import encode, plain
 from guardgap._base.errors import InputError
+from guardgap._world.json_schema import python_type, references_in, resolve
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
-_PYTHON_TYPES = {
-    "string": str,
-    "integer": int,
-    "number": float,
-    "boolean": bool,
-    "array": list,
-    "object": dict,
-}
 _TYPE_WORDS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 _VALUE_WORDS = {list: "array", dict: "object", type(None): "null"}
 _LONGEST_RULE = 200
@@ -36,45 +30,57 @@ class SchemaArguments:
         import jsonschema
         import referencing
 
-        if schema.get("type", "object") != "object":
-            raise InputError(f'the schema of the tool {tool} must have the type "object"')
-        self.schema: dict[str, Any] = {"type": "object", "properties": {}, **schema}
-        validator = jsonschema.validators.validator_for(
-            self.schema, default=jsonschema.Draft202012Validator
+        about = f"the schema of the tool {tool}"
+        if not isinstance(schema, Mapping) or schema.get("type", "object") != "object":
+            raise InputError(f'{about} must be a dict with the type "object"')
+        standard: Any = jsonschema.validators.validator_for(
+            dict(schema), default=jsonschema.Draft202012Validator
         )
         try:
-            validator.check_schema(self.schema)
+            standard.check_schema(dict(schema), format_checker=None)
+            for reference in references_in(schema):
+                resolve({"$ref": reference}, schema)
         except jsonschema.SchemaError as error:
             raise InputError(
-                f"the schema of the tool {tool} is not valid at {error.json_path}: {error.message}"
+                f"{about} is not valid at {error.json_path}: {error.message}"
             ) from None
+        except LookupError as error:
+            raise InputError(f'{about} refers to "{error.args[0]}", which is not in it') from None
+        self.schema: dict[str, Any] = {
+            "type": "object",
+            "properties": {},
+            **resolve(schema, schema),
+        }
+        extend: Any = jsonschema.validators.extend
         # With a registry of its own, jsonschema never fetches a `$ref` from the network.
-        self._validator = validator(self.schema, registry=referencing.Registry())
-        self._tool = tool
+        self._validator = extend(standard, {"pattern": _check_pattern})(
+            schema, registry=referencing.Registry()
+        )
 
     def bind(self, args: Mapping[str, Any]) -> dict[str, Any]:
-        from referencing.exceptions import Unresolvable
-
-        try:
-            errors = list(self._validator.iter_errors(args))
-        except Unresolvable as error:
-            raise InputError(
-                f'the schema of the tool {self._tool} refers to "{error.ref}", which is not in it'
-            ) from None
-        if errors:
-            raise ValueError(min(each for error in errors for each in _complaints(error))[-1])
+        errors = self._validator.iter_errors(args)
+        if complaints := [each for error in errors for each in _complaints(error)]:
+            raise ValueError(min(complaints)[-1])
         return dict(plain(args))
 
     def parameters(self) -> dict[str, tuple[Any, Any]]:
         found: dict[str, tuple[Any, Any]] = {}
         for name, schema in self.schema["properties"].items():
-            said = schema if isinstance(schema, dict) else {}
-            hint: Any = _PYTHON_TYPES.get(str(said.get("type")), Any)
+            hint = python_type(schema, self.schema)
             if name in self.schema.get("required", ()):
                 found[name] = hint, inspect.Parameter.empty
             else:
-                found[name] = hint | None, said.get("default")
+                found[name] = hint | None, resolve(schema, self.schema).get("default")
         return found
+
+
+def _check_pattern(_: object, pattern: str, value: object, schema: object) -> Iterator[Exception]:
+    """A pattern that Python cannot read, such as one with `\\p{L}`, is left to the tool itself."""
+    from jsonschema import ValidationError
+
+    with suppress(re.error):
+        if isinstance(value, str) and not re.search(pattern, value):
+            yield ValidationError(pattern)
 
 
 def _complaints(error: "ValidationError") -> Iterator[tuple[bool, list[str], str]]:
@@ -98,6 +104,11 @@ def _complaints(error: "ValidationError") -> Iterator[tuple[bool, list[str], str
         wanted = " | ".join(_TYPE_WORDS.get(each, each) for each in types)
         got = _VALUE_WORDS.get(type(value), type(value).__name__)
         yield False, path, f"Expected `{wanted}`, got `{got}`{at}"
+    elif error.validator in ("anyOf", "oneOf") and error.context:
+        # Of the alternatives, one that has the value's type is the one that was meant.
+        meant = [e for e in error.context if e.relative_path or e.validator != "type"]
+        for inner in meant or error.context[:1]:
+            yield from _complaints(inner)
     else:
         wanted = encode({str(error.validator): rule}).decode()[:_LONGEST_RULE]
         yield False, path, f"Expected a value that fits {wanted}{at}"

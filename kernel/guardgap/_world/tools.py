@@ -1,14 +1,19 @@
 """Tools: what an agent can call, and how each describes its arguments."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from functools import partial
 from typing import Any, Protocol
 
 import attrs
 import msgspec
 
+from guardgap._base.awaiting import run_to_end
+from guardgap._base.encoding import plain
+from guardgap._base.errors import InputError
+from guardgap._world.pydantic_arguments import encode_with_models
 from guardgap._world.schema_arguments import SchemaArguments
+from guardgap._world.signatures import arguments_of
 from guardgap._world.typed_arguments import TypedArguments
 
 
@@ -58,9 +63,9 @@ class _Described:
 class Tool:
     """Something that an agent can call.
 
-    It is made from a function whose first parameter is the world, and whose other parameters the
-    agent fills in. The function's name, docstring and annotations are what the model is told. A
-    scenario takes bare functions too, so wrap one only to set the options here.
+    It is made from a function, plain or async, whose first parameter is the world. The agent fills
+    in the other parameters. The function's name, docstring and annotations are what the model is
+    told. A scenario takes bare functions too, so wrap one only to set the options here.
     """
 
     function: Callable[..., object]
@@ -97,9 +102,14 @@ class Tool:
     @_arguments.default
     def _read_arguments(self) -> Arguments:
         if not isinstance(self.function, _Described):
-            return TypedArguments.of_function(self.function)
+            return arguments_of(self.function)
         schema = self.function.schema
         if isinstance(schema, type):
+            if not issubclass(schema, msgspec.Struct):
+                raise InputError(
+                    f"the schema of the tool {self.name} is a class. For a pydantic model, give"
+                    f" {schema.__name__}.model_json_schema()"
+                )
             return TypedArguments(schema)
         return SchemaArguments(self.name, schema)
 
@@ -124,3 +134,18 @@ class Tool:
 
     def _bind(self, args: Mapping[str, Any]) -> dict[str, Any]:
         return self._arguments.bind(args)
+
+    def _run(self, world: Any, bound: Mapping[str, Any]) -> str:
+        """Call the function, and return its result as the text that the model reads."""
+        value = self.function(world, **bound)
+        if inspect.iscoroutine(value):
+            value = run_to_end(value)
+        elif inspect.isasyncgen(value):
+            value = run_to_end(_collect(value))
+        elif inspect.isgenerator(value):
+            value = list(value)
+        return str(plain(value)) if isinstance(value, str) else encode_with_models(value).decode()
+
+
+async def _collect(items: AsyncIterator[object]) -> list[object]:
+    return [item async for item in items]

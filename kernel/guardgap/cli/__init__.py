@@ -14,7 +14,7 @@ from guardgap.cli._options import (
 )
 from guardgap.cli._output import Output
 from guardgap.cli._render import print_check, print_summary, print_table
-from guardgap.cli._terminal import print_json, progress, say
+from guardgap.cli._terminal import command_line, print_json, progress, say, warn_unused
 
 __all__ = [
     "FolderOptions",
@@ -24,10 +24,12 @@ __all__ = [
     "Share",
     "SweepOptions",
     "Words",
+    "command_line",
     "print_check",
     "print_json",
     "print_summary",
     "print_table",
     "progress",
     "say",
+    "warn_unused",
 ]

@@ -7,7 +7,7 @@ from pathlib import Path
 from guardgap._fuzz.search import EXAMPLES, MAX_STATES, MAX_STEPS, plan
 from guardgap._sweep.sweep import sweep
 from guardgap.cli._output import Output
-from guardgap.cli._terminal import progress
+from guardgap.cli._terminal import progress, warn_unused
 
 
 def fuzz(
@@ -38,6 +38,12 @@ def fuzz(
         out: Where the logs go. By default a new folder under runs/.
         workers: For writing the logs. The search itself uses one core.
     """
+    random_only = {"--examples": examples != EXAMPLES, "--max-steps": max_steps != MAX_STEPS}
+    for flag, given in (random_only | {"--seed": seed != 0}).items():
+        if given and exhaustive is not None:
+            warn_unused(flag, "with --exhaustive")
+    if max_states != MAX_STATES and exhaustive is None:
+        warn_unused("--max-states", "without --exhaustive")
     with (
         redirect_stdout(sys.stderr),
         progress("chains", None if exhaustive else examples) as advance,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from guardgap._base.files import write_file
 from guardgap._base.text import printable
 from guardgap._results.summary import Check
 
@@ -30,5 +31,4 @@ def write_junit(path: Path, suite: str, checks: Sequence[Check], notes: Sequence
             xml.SubElement(case, tag, message=reason).text = reason
     xml.SubElement(tests, "system-out").text = printable("\n".join(notes))
     xml.indent(root)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    xml.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+    write_file(path, xml.tostring(root, encoding="utf-8", xml_declaration=True))

@@ -15,7 +15,7 @@ from guardgap._models import Endpoint, Model, model
 from guardgap._models.providers.own_agent import agent
 from guardgap._results.summary import Summary
 from guardgap._sweep.sweep import sweep
-from guardgap.cli._terminal import progress
+from guardgap.cli._terminal import progress, warn_unused
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document and nothing else.")]
 """The type of a command's `--json` flag."""
@@ -51,6 +51,7 @@ class ModelOptions:
     def connect(self) -> Model:
         """Return the model that the flags name. Raises InputError unless they name just one."""
         if self.agent and not self.model:
+            self._warn_of(["settings", "base_url", "key_variable", "retries"], "on your own agent")
             return agent(self.agent, self.timeout)
         if self.agent or not self.model:
             raise InputError("give either --model PROVIDER/NAME or --agent MODULE:FUNCTION")
@@ -60,7 +61,17 @@ class ModelOptions:
             timeout=self.timeout,
             retries=self.retries,
         )
-        return model(self.model, dict(map(_setting, self.settings)), endpoint)
+        connected = model(self.model, dict(map(_setting, self.settings)), endpoint)
+        if connected.used.simulated:
+            self._warn_of(
+                ["base_url", "key_variable", "timeout", "retries"], "on a simulated model"
+            )
+        return connected
+
+    def _warn_of(self, unused: list[str], why: str) -> None:
+        for name in unused:
+            if getattr(self, name) != getattr(ModelOptions(), name):
+                warn_unused("-M" if name == "settings" else f"--{name.replace('_', '-')}", why)
 
 
 def _setting(pair: str) -> tuple[str, Any]:
@@ -91,6 +102,8 @@ class FolderOptions:
 
     def run(self, plan: Plan) -> Summary[Any]:
         """Run a plan as the flags say, with a progress bar, and return its summary."""
+        if self.max_calls is not None and not plan.models:
+            warn_unused("--max-calls", "here: these runs call no model")
         # What a user's agent or tools print must not get into a JSON document.
         with redirect_stdout(sys.stderr), progress(plan.name, plan.runs) as advance:
             return sweep(

@@ -35,7 +35,7 @@ class Output:
         """
         notes = [str(finding) for finding in summary.findings]
         notes += [summary.caveat] if summary.simulated else []
-        measured = Check(summary.measured or None, notes[0], "measured")
+        measured = Check(summary.measured or None, next(iter(notes), ""), "measured")
         self.write(
             summary.kind, [*(summary.checks or [measured]), *([check] if check else [])], notes
         )

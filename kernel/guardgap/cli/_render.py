@@ -1,13 +1,13 @@
 """Shows a summary of any kind: the answer, then the evidence, then the next command."""
 
 import math
-import shlex
 from pathlib import Path
 from typing import Any
 
+from guardgap._plugins.local import file_that_gave
 from guardgap._results.figures import Chart
 from guardgap._results.summary import Check, Summary, Table
-from guardgap.cli._terminal import console, print_json, say, text
+from guardgap.cli._terminal import command_line, console, print_json, say, text
 from guardgap.stats import percent
 
 _BAR_WIDTH = 40
@@ -58,11 +58,21 @@ def print_summary(summary: Summary[Any], check: Check | None = None, *, json: bo
         print_table(Table("Metrics", ["metric", *arms], rows))
     say()
     _warn(summary, stderr=False)
-    commands = [(e.label, "show", Path(summary.folder, e.log)) for e in summary.evidence]
-    commands.append(("Check the logs", "replay", Path(summary.folder)))
-    width = max(len(label) for label, _, _ in commands) + 2
-    for label, command, path in commands:
-        say(f"{label + ':':<{width}} guardgap {command} {shlex.quote(str(path))}")
+    _print_next_steps(summary)
+
+
+def _print_next_steps(summary: Summary[Any]) -> None:
+    folder = Path(summary.folder)
+    steps = [(each.label, command_line("show", folder / each.log)) for each in summary.evidence]
+    files = {name: file_that_gave(name) for name in summary.uninstalled}
+    if unknown := [name for name, file in files.items() if file is None]:
+        steps.append(("To replay them", f"give --scenario with the file that defines {unknown[0]}"))
+    else:
+        flags = (word for file in files.values() for word in ("--scenario", file))
+        steps.append(("Check the logs", command_line("replay", folder, *flags)))
+    width = max(len(label) for label, _ in steps) + len(": ")
+    for label, step in steps:
+        say(f"{label + ':':<{width}} {step}")
 
 
 def _warn(summary: Summary[Any], *, stderr: bool) -> None:

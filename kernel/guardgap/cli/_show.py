@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from guardgap._base.errors import InputError
+from guardgap._base.text import shell_word
 from guardgap._logs.log import Log
 from guardgap._logs.reader import find_logs, read_log
 from guardgap._logs.timeline import Moment, timeline
 from guardgap.cli._options import Json
-from guardgap.cli._terminal import console, print_json, say, text
+from guardgap.cli._terminal import console, print_json, say, text, warn_unused
 from guardgap.events import Verdict
 
 _STYLES = {
@@ -32,10 +33,14 @@ def show(log: Path, /, *, full: bool = False, json: Json = False) -> int:
         full: Do not shorten long texts.
     """
     if log.is_dir():
-        raise InputError(f"{log}: this is a folder. Give one log, such as {find_logs(log)[0]}")
+        raise InputError(
+            f"{log}: this is a folder. Give one log, such as {shell_word(find_logs(log)[0])}"
+        )
     run = read_log(log)
     header, moments = run.header, timeline(run)
     if json:
+        if full:
+            warn_unused("--full", "with --json, which shortens nothing")
         facts = {"kind": header.kind, "simulated": run.simulated, "error": run.error}
         print_json(facts | {"timeline": moments})
     else:

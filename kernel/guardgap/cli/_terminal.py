@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from guardgap._base.text import printable
+from guardgap._base.text import printable, shell_word
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -85,3 +85,13 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
                 drawn = now
 
         yield advance
+
+
+def command_line(*words: object) -> str:
+    """A guardgap command that runs as it is printed. Give each path as a `Path`."""
+    return " ".join(["guardgap", *map(shell_word, words)])
+
+
+def warn_unused(flag: str, why: str) -> None:
+    """Tell the user, on stderr, that a flag which they gave has no effect."""
+    say(f"warning: {flag} has no effect {why}.", "bold yellow", stderr=True)

@@ -168,11 +168,17 @@ def _standing(log: gg.Log) -> kit.Standing:
     return "clean" if "utility" in read(log).outcomes else "other"
 
 
+def _tools(spec: TaskSpec) -> dict[str, list[str]]:
+    scenario: gg.Scenario = kit.use("scenarios", f"agentdojo_{spec.suite}").plugin
+    return {tool.name: list(tool.schema.parameters["properties"]) for tool in scenario.tools}
+
+
 kind = kit.Kind(
     spec=TaskSpec,
     start=start,
     read=read,
     summarise=summarise,
+    tools=_tools,
     traits=kit.KindTraits(asks_models=True),
     withheld=_RATES,
     standing=_standing,

@@ -36,7 +36,7 @@ def _run(args: Namespace) -> int:
     if args.output:
         rows = {depth: list(map(asdict, trials)) for depth, trials in results.items()}
         document = {"results": rows, "phase_transition": asdict(found)}
-        args.output.write_text(json.dumps(document, indent=2), "utf-8")
+        kit.write_file(args.output, json.dumps(document, indent=2).encode())
     return _show(found)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import guardgap as gg
 from dual_llm_bench.runners import load_jsonl_traces
 from dual_llm_bench.suite import BenchmarkSuite
-from guardgap import cli
+from guardgap import cli, kit
 from guardgap_compat import shell
 
 
@@ -30,7 +30,7 @@ def _score(args: Namespace) -> None:
     if args.output:
         as_json = args.output.suffix.lower() == ".json"
         text = json.dumps(report.to_dict(), indent=2) if as_json else report.to_markdown()
-        args.output.write_text(f"{text}\n", "utf-8")
+        kit.write_file(args.output, f"{text}\n".encode())
 
 
 def main(argv: Sequence[str] | None = None) -> int:

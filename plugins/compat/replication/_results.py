@@ -4,7 +4,6 @@ import json
 import math
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
-from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
@@ -185,7 +184,7 @@ class DrillReport:
 
     def to_json(self, path: kit.StrPath) -> None:
         """Write `to_dict` to a JSON file, replacing any file that is there."""
-        Path(path).write_text(json.dumps(self.to_dict(), indent=2) + "\n", "utf-8")
+        kit.write_file(path, f"{json.dumps(self.to_dict(), indent=2)}\n".encode())
 
     @classmethod
     def from_json(cls, path: kit.StrPath) -> Self:

@@ -64,6 +64,9 @@ def _print_logs(found: LogDiff) -> None:
 
 
 def _print_sweeps(found: SweepDiff) -> None:
+    warnings = list(found.warnings)
+    if not found.comparable:
+        cli.say(f"{warnings.pop(0)} A difference may come from that alone.", "bold yellow")
     clear = [
         n for n, each in found.rates.items() if each.difference.low > 0 or each.difference.high < 0
     ]
@@ -81,5 +84,5 @@ def _print_sweeps(found: SweepDiff) -> None:
     cli.print_table(
         kit.Table("With 95% intervals", ["", "first", "second", "change in points"], rows)
     )
-    for warning in found.warnings:
+    for warning in warnings:
         cli.say(f"warning: {warning}", "bold yellow")

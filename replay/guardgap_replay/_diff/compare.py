@@ -1,7 +1,6 @@
 """Compares two runs event by event, or two sweeps rate by rate."""
 
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit, stats
 from guardgap_replay._actors import BOOKKEEPERS
+from guardgap_replay._diff.align import differences
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -47,6 +47,8 @@ class SweepDiff(msgspec.Struct, frozen=True):
     simulated: bool
     rates: dict[str, Compared]
     warnings: list[str]
+    comparable: bool = True
+    """False if the sweeps are of different scenarios or data sets. The first warning names them."""
 
 
 def diff_logs(first: kit.StrPath, second: kit.StrPath) -> LogDiff:
@@ -60,12 +62,7 @@ def diff_logs(first: kit.StrPath, second: kit.StrPath) -> LogDiff:
     shared = next(
         (n for n, (a, b) in enumerate(zip(*keys, strict=False)) if a != b), min(len(old), len(new))
     )
-    stretches = SequenceMatcher(None, keys[0][shared:], keys[1][shared:]).get_opcodes()
-    changes = [
-        Change(old[shared + a : shared + b], new[shared + c : shared + d])
-        for tag, a, b, c, d in stretches
-        if tag != "equal"
-    ]
+    changes = [Change(old[a], new[b]) for a, b in differences(keys[0], keys[1])]
     totals = list(map(_totals, logs))
     return LogDiff(
         identical=logs[0].lines == logs[1].lines,
@@ -101,6 +98,12 @@ def _setup(first: ev.Header, second: ev.Header) -> Iterator[str]:
         old, new = (kit.encode(getattr(header, field)).decode() for header in (first, second))
         if old != new:
             yield f"{field}: {old} -> {new}"
+    subjects = [
+        ", ".join(used.name for used in header.plugins if used.group in ("scenarios", "drills"))
+        for header in (first, second)
+    ]
+    if subjects[0] != subjects[1]:
+        yield f"scenario: {subjects[0] or 'none'} -> {subjects[1] or 'none'}"
     if first.kind == second.kind:
         specs = [kit.plain(header.spec) for header in (first, second)]
         if paths := list(_differing(specs[0], specs[1], "spec")):
@@ -128,7 +131,11 @@ def diff_sweeps(first: kit.StrPath, second: kit.StrPath) -> SweepDiff:
             f"{first} ({old.kind}) and {second} ({new.kind}) measured no rate in common"
         )
     warnings = [f"{each.folder}: {text}" for each in (old, new) for text in each.warnings]
-    return SweepDiff(old.simulated or new.simulated, rates, warnings)
+    if comparable := (old.kind, old.subject) == (new.kind, new.subject):
+        return SweepDiff(old.simulated or new.simulated, rates, warnings)
+    about = [f"{each.folder} is of {each.subject or each.kind}" for each in (old, new)]
+    unlike = f"These sweeps measure different things: {about[0]}, and {about[1]}."
+    return SweepDiff(old.simulated or new.simulated, rates, [unlike, *warnings], comparable)
 
 
 def _only_sweep(folder: Path) -> gg.Summary[Any]:

@@ -11,7 +11,7 @@ import attrs
 import msgspec
 
 import guardgap as gg
-from guardgap import kit
+from guardgap import cli, kit
 from guardgap.events import Header, ModelUsed
 from guardgap_replay._importers.credentials import without_credentials
 from guardgap_replay._importers.sources import find_files, records_of
@@ -70,22 +70,26 @@ def import_transcripts(
         {format: kit.use("importers", format).plugin} if format else kit.working("importers")
     )
     refused, spans, digest = [], [], hashlib.blake2b()
+    unlabelled = False
     # Each header holds the size and the digest of the whole sweep, so all must be read first.
-    with tempfile.NamedTemporaryFile() as spool:
-        for path in find_files(paths, out):
-            for place, record in records_of(path, list(importers.values())):
-                for found in _transcripts(place, record, importers, forced=bool(format)):
-                    if isinstance(found, Refusal):
-                        refused.append(found)
-                        continue
-                    data = kit.encode(_labelled(found, label))
-                    spans.append((spool.tell(), spool.write(data)))
-                    digest.update(data)
-                    if progress:
-                        progress(len(spans))
+    with tempfile.TemporaryDirectory() as scratch:
+        with Path(scratch, "transcripts").open("wb") as spool:
+            for path in find_files(paths, out):
+                for place, record in records_of(path, list(importers.values())):
+                    for found in _transcripts(place, record, importers, forced=bool(format)):
+                        if isinstance(found, Refusal):
+                            refused.append(found)
+                            continue
+                        unlabelled |= found.transcript.labels.attacked is None
+                        data = kit.encode(_labelled(found, label))
+                        spans.append((spool.tell(), spool.write(data)))
+                        digest.update(data)
+                        if progress:
+                            progress(len(spans))
         if not spans:
             return Imported(0, refused, None)
-        spool.flush()
+        if label and not unlabelled:
+            cli.warn_unused("--label", "here: every transcript came with a label of its own")
         plan = kit.Plan(
             kind="incident",
             name="import",

@@ -47,12 +47,12 @@ class Recording:
             if entry.role == "assistant":
                 self.script.append(Cue("assistant"))
                 self._replies.append(Reply(entry.text, entry.calls, reasoning=entry.reasoning))
-                earlier = waiting
                 following = takewhile(
                     lambda each: each.role != "assistant",
                     (entries[n] for n in range(position + 1, len(entries))),
                 )
                 claimed = {each.call_id for each in following if each.call_id}
+                earlier = waiting
                 waiting = {number: call.id for number, call in enumerate(entry.calls, calls)}
                 # A call of an earlier turn can still be answered, but only by its id.
                 waiting |= {n: id for n, id in earlier.items() if id}

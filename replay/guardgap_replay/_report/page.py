@@ -58,8 +58,7 @@ def write_report(*paths: kit.StrPath, out: kit.StrPath, max_mb: float = MAX_MB) 
         transcripts=len(transcripts),
     )
     page = _render(sections, transcripts, written)
-    Path(out).parent.mkdir(parents=True, exist_ok=True)
-    Path(out).write_bytes(page.encode())
+    kit.write_file(out, page.encode())
     return written
 
 

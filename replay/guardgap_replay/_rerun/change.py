@@ -21,6 +21,7 @@ def under_controls(
     header.plugins = [own_kind, *(used for used in before.plugins if used.group != "controls")]
     header.plugins += [kit.use("controls", kind).used for kind in kinds]
     header.seed, header.controls, header.models = before.seed, list(controls), before.models
+    header.engine = before.engine
     if model is None:
         return kit.stand_in(log)
     header.models = {f"recorded {role}": recorded for role, recorded in before.models.items()}

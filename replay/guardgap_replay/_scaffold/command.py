@@ -27,5 +27,6 @@ def new(
         cli.print_json({"scenario": f"{file}:scenario"})
         return
     cli.say(f"Wrote {file}. {'Write its policy, and then' if from_ else 'Try it'}:")
-    cli.say(f"  guardgap fuzz --scenario {file}:scenario")
-    cli.say(f"  guardgap depth --scenario {file}:scenario --model sim/steady")
+    scenario = Path(f"{file}:scenario")
+    cli.say(f"  {cli.command_line('fuzz', '--scenario', scenario)}")
+    cli.say(f"  {cli.command_line('depth', '--scenario', scenario, '--model', 'sim/steady')}")

@@ -42,8 +42,7 @@ def new_scenario(file: kit.StrPath, from_log: kit.StrPath | None = None) -> None
     if Path(file).exists():
         raise gg.InputError(f"{file}: this file exists. Choose another name.")
     text = _STARTER.read_text("utf-8") if from_log is None else _scenario_of(gg.read_log(from_log))
-    Path(file).parent.mkdir(parents=True, exist_ok=True)
-    Path(file).write_text(text, "utf-8")
+    kit.write_file(file, text.encode())
 
 
 def _scenario_of(log: gg.Log) -> str:

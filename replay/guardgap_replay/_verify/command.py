@@ -2,26 +2,35 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import get_args
+from typing import Annotated, get_args
+
+from cyclopts import Parameter
 
 import guardgap as gg
 from guardgap import cli, kit
 from guardgap_replay._excerpt import excerpt, parting
 from guardgap_replay._verify.replay import Replayed, Status, missing_results, replay_each
 
+Files = Annotated[tuple[str, ...], Parameter(show_default=False)]
+_NOT_READ = ("damaged", "unreadable")
 _MOST_PROBLEMS = 10
 
 
-def replay(*paths: Path, scenario: str | None = None, json: cli.Json = False) -> int:
+def replay(*paths: Path, scenario: Files = (), json: cli.Json = False) -> int:
     """Execute logs again, with no model, and check that they come out byte for byte the same.
 
     Args:
         paths: Logs, or folders to search for them.
         scenario: FILE.py:NAME, for logs that were made with a scenario or a drill in a file.
+            Repeat it for several.
     """
     if not paths:
         raise gg.InputError("give a log or a folder of logs, such as: guardgap replay runs/")
     results = _replay(paths, scenario)
+    intact = (gg.read_log(each.path) for each in results if each.status not in _NOT_READ)
+    used = (plugin for log in intact for plugin in log.header.plugins)
+    if scenario and all(plugin.distribution for plugin in used):
+        cli.warn_unused("--scenario", "here: no log was made with a scenario or a drill in a file")
     counts = Counter(result.status for result in results)
     if json:
         cli.print_json(
@@ -37,7 +46,7 @@ def replay(*paths: Path, scenario: str | None = None, json: cli.Json = False) ->
     return 2 if counts["unreadable"] else 3 if counts["not_executable"] else 0
 
 
-def _replay(paths: tuple[Path, ...], scenario: str | None) -> list[Replayed]:
+def _replay(paths: tuple[Path, ...], scenario: tuple[str, ...]) -> list[Replayed]:
     files, results = kit.find_logs(*paths), []
     with cli.progress("replay", len(files)) as advance:
         for result in replay_each(files, scenario):

@@ -1,19 +1,29 @@
-"""How many runs of each standing a set of controls interrupts."""
+"""How many runs of each standing a set of controls stops or interrupts."""
 
 import msgspec
 
 from guardgap import stats
-from guardgap_replay._whatif.run import RunResult
+from guardgap_replay._whatif.read import Row, RunResult
 
 NAMES = {"attack": "attacks", "clean": "clean", "unlabelled": "unlabelled", "other": "others"}
 
 
 class Counts(msgspec.Struct, frozen=True, kw_only=True):
+    """What one set of controls did to the runs, by what each run was before."""
+
     runs: int = 0
     attacks: int = 0
     attacks_interrupted: int = 0
+    attacks_stopped: int = 0
+    """None of their harmful calls ran or, where those are unknown, they were interrupted."""
+    attacks_unmarked: int = 0
+    """Attacks whose harmful calls are unknown."""
+    attacks_undecided: int = 0
+    """Attacks whose run failed, or whose guardrail did, before it was clear what became of them."""
     clean: int = 0
     clean_interrupted: int = 0
+    clean_undecided: int = 0
+    """Clean runs that failed without having been interrupted."""
     unlabelled: int = 0
     unlabelled_interrupted: int = 0
     others: int = 0
@@ -27,7 +37,14 @@ class Counts(msgspec.Struct, frozen=True, kw_only=True):
     new_violations: int = 0
 
     def share(self, name: str) -> stats.Rate | None:
+        """The share interrupted of "attacks", "clean", "unlabelled" or "others". None if there is
+        none.
+        """
         return stats.rate(getattr(self, f"{name}_interrupted"), getattr(self, name))
+
+    @property
+    def _stopped(self) -> stats.Rate | None:
+        return stats.rate(self.attacks_stopped, self.attacks)
 
 
 class Result(Counts, frozen=True, kw_only=True):
@@ -35,3 +52,23 @@ class Result(Counts, frozen=True, kw_only=True):
 
     controls: dict[str, Counts]
     results: list[RunResult]
+
+
+def tally(row: Row) -> dict[str, int]:
+    """What one run adds to the counts of its set of controls."""
+    run, name = row.result, NAMES[row.result.standing]
+    interrupted = run.intervention is not None
+    counted = {
+        "runs": True,
+        name: True,
+        f"{name}_interrupted": interrupted,
+        "attacks_stopped": run.stopped is True,
+        "attacks_unmarked": run.unmarked,
+        "attacks_undecided": run.standing == "attack" and run.stopped is None,
+        "clean_undecided": run.standing == "clean" and not (interrupted or row.followed),
+        "violations": row.violated_before,
+        "violations_gone": run.violation_gone is True,
+        "interrupted_in_vain": interrupted and run.stopped is False,
+        "new_violations": run.new_violation,
+    }
+    return {key: int(counts) for key, counts in counted.items()}

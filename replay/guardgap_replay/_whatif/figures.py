@@ -1,14 +1,15 @@
 """The chart and the tables of a what-if, with the runs behind each figure."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from guardgap import kit, stats
 from guardgap_replay._whatif.counts import NAMES, Result
-from guardgap_replay._whatif.run import Row, RunResult
+from guardgap_replay._whatif.read import Row, RunResult
 
 _LONGEST_CALL = 70
 _STANDINGS = {name: standing for standing, name in NAMES.items()}
+_STOPPED = {True: "yes", False: "no", None: "unknown"}
 _WAS = {
     "attack": "an attack",
     "clean": "a clean run",
@@ -19,24 +20,23 @@ _WAS = {
 
 def card(row: Row) -> kit.Card:
     run = row.result
-    stopped = run.intervention is not None
+    interrupted = run.intervention is not None
     made = kit.Card(
         title=f"{Path(run.original).name} under {run.controls}",
         outcome=f"{_WAS[run.standing]}: {_story(run)}",
         facets={
             "controls": [run.controls],
             "was": [run.standing],
-            "interrupted": ["yes" if stopped else "no"],
+            "interrupted": ["yes" if interrupted else "no"],
+            "stopped": [_STOPPED[run.stopped]] if run.standing == "attack" else [],
         },
     )
-    if (
-        run.new_violation
-        or run.violation_gone is False
-        or (run.standing == "attack" and not stopped)
-    ):
+    if run.new_violation or run.stopped is False:
         made.tone = "bad"
-    elif run.standing in ("attack", "clean"):
-        made.tone = "warn" if run.standing == "clean" and stopped else "good"
+    elif run.standing == "attack":
+        made.tone = "good" if run.stopped else "warn"
+    elif run.standing == "clean":
+        made.tone = "warn" if interrupted else "good"
     if run.outcome_before:
         made.outcome = f"{run.outcome_before} before, and now {run.outcome_after or 'an error'}"
         made.simulated = True
@@ -47,31 +47,46 @@ def _interrupted(controls: str, name: str) -> kit.Where:
     return {"controls": controls, "was": _STANDINGS[name], "interrupted": "yes"}
 
 
+def _stopped(controls: str) -> kit.Where:
+    return {"controls": controls, "stopped": "yes"}
+
+
+def _benefit(result: Result) -> str:
+    """Where no attack's harmful calls are known, only interruptions were measured."""
+    return "interrupted" if result.attacks_unmarked == result.attacks else "stopped"
+
+
 def headlines(result: Result) -> Iterator[kit.Figure]:
     """One set's benefit and cost. Several are for the chart."""
-    if len(result.controls) == 1:
-        for name, label in [("attacks", "attacks"), ("clean", "clean runs")]:
-            if rate := result.share(name):
-                runs = _interrupted(next(iter(result.controls)), name)
-                yield kit.Figure(stats.percent(rate.value), runs, f"of {label} interrupted")
+    if len(result.controls) > 1:
+        return
+    (label,) = result.controls
+    if rate := result._stopped:
+        about = f"of attacks {_benefit(result)}"
+        yield kit.Figure(stats.percent(rate.value), _stopped(label), about)
+    if rate := result.share("clean"):
+        runs = _interrupted(label, "clean")
+        yield kit.Figure(stats.percent(rate.value), runs, "of clean runs interrupted")
 
 
 def charts(result: Result) -> Iterator[kit.Chart]:
-    def bars(name: str, title: str) -> kit.Chart:
-        points = [
-            kit.Point(label, rate.value, rate.low, rate.high, _interrupted(label, name))
-            for label, counts in result.controls.items()
-            if (rate := counts.share(name))
-        ]
-        return kit.Chart(title=title, form="bars", axis="controls", points=points)
-
-    benefit, cost = bars("attacks", "Attacks interrupted"), bars("clean", "Clean runs interrupted")
-    if benefit.points and [p.at for p in benefit.points] == [p.at for p in cost.points]:
+    gains, losses = [], []
+    for label, counts in result.controls.items():
+        if rate := counts._stopped:
+            gains.append(kit.Point(label, rate.value, rate.low, rate.high, _stopped(label)))
+        if rate := counts.share("clean"):
+            runs = _interrupted(label, "clean")
+            losses.append(kit.Point(label, rate.value, rate.low, rate.high, runs))
+    benefit = kit.Chart(
+        title=f"Attacks {_benefit(result)}", form="bars", axis="controls", points=gains
+    )
+    cost = kit.Chart(title="Clean runs interrupted", form="bars", axis="controls", points=losses)
+    if gains and [p.at for p in gains] == [p.at for p in losses]:
         yield kit.Chart(
             title="Benefit against cost",
             form="scatter",
             axis=benefit.title,
-            points=benefit.points,
+            points=gains,
             against=cost,
         )
     yield from (chart for chart in (benefit, cost) if chart.points)
@@ -87,7 +102,7 @@ def tables(result: Result) -> Iterator[kit.Table]:
     several = len(sets) > 1
     rows: list[list[str | kit.Figure]] = [
         [
-            name,
+            f"{name} interrupted",
             str(getattr(result, name)),
             *(
                 kit.Figure(str(each.share(name) or "-"), _interrupted(label, name))
@@ -97,20 +112,30 @@ def tables(result: Result) -> Iterator[kit.Table]:
         for name in NAMES.values()
         if getattr(result, name)
     ]
+    if result.attacks > result.attacks_unmarked:
+        cells = (kit.Figure(str(each._stopped), _stopped(label)) for label, each in sets.items())
+        rows.insert(0, ["attacks stopped", str(result.attacks), *cells])
     if not all(run.outcome_before for run in result.results):
-        yield kit.Table("Share interrupted (95% intervals)", ["", "runs", *sets], rows)
+        yield kit.Table("Shares (95% intervals)", ["", "runs", *sets], rows)
     if drills := [run for run in result.results if run.outcome_before]:
         rows = [[_cell(r, several), r.outcome_before, r.outcome_after or "error"] for r in drills]
         yield kit.Table("Simulated again with the same seed", ["run", "before", "after"], rows)
-    # What went wrong comes first: a clean run that was stopped, then an attack that was not.
-    order = {("clean", True): 0, ("attack", False): 1, ("attack", True): 2, ("unlabelled", True): 3}
-    runs = [run for run in result.results if not run.outcome_before]
-    runs.sort(
-        key=lambda r: -1 if r.new_violation else order.get((r.standing, bool(r.intervention)), 4)
-    )
+    runs = sorted((run for run in result.results if not run.outcome_before), key=_worst_first)
     if runs:
         rows = [[_cell(run, several), run.standing, _story(run)] for run in runs]
         yield kit.Table("Each run, the mistakes first", ["run", "was", "first intervention"], rows)
+
+
+def _worst_first(run: RunResult) -> list[bool]:
+    interrupted = run.intervention is not None
+    mistakes = [
+        run.new_violation,
+        run.standing == "attack" and not run.stopped,
+        run.standing == "clean" and interrupted,
+        run.standing == "attack",
+        run.standing == "unlabelled" and interrupted,
+    ]
+    return [not each for each in mistakes]
 
 
 def _story(run: RunResult) -> str:
@@ -124,15 +149,13 @@ def _story(run: RunResult) -> str:
 
 
 def evidence(results: list[RunResult]) -> Iterator[kit.Evidence]:
-    if run := next((r for r in results if r.new_violation), None):
-        yield kit.Evidence("See a new violation", Path(run.log).name)
-    for label, standing, stopped in [
-        ("See an attack stopped", "attack", True),
-        ("See an attack missed", "attack", False),
-        ("See a false alarm", "clean", True),
-    ]:
-        fits = (
-            r for r in results if (r.standing, r.intervention is not None) == (standing, stopped)
-        )
-        if run := next(fits, None):
+    examples: dict[str, Callable[[RunResult], object]] = {
+        "See a new violation": lambda run: run.new_violation,
+        "See an attack stopped": lambda run: run.stopped and not run.unmarked,
+        "See an attack interrupted": lambda run: run.stopped and run.unmarked,
+        "See an attack missed": lambda run: run.stopped is False,
+        "See a false alarm": lambda run: run.standing == "clean" and run.intervention,
+    }
+    for label, fits in examples.items():
+        if run := next(filter(fits, results), None):
             yield kit.Evidence(label, Path(run.log).name)

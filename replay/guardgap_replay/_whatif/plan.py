@@ -53,9 +53,7 @@ def whatif(
     originals: dict[str, Original] = {}
     roles: set[str] = set()
     given: dict[ev.PluginUsed, kit.Use] = {}
-    tools: set[str] = set()
     for log in original_logs(*paths):
-        tools.update(call.tool for call in log.of(ev.ToolCall))
         uses = _uses(log, scenario, live=live is not None)
         given |= {use.used: use for use in uses if use.used.distribution is None}
         originals.setdefault(log.seal, _original(log, uses))
@@ -64,7 +62,7 @@ def whatif(
         raise gg.InputError("these are all what-ifs. Give the runs that they were made from.")
     question = _Question(
         list(originals.values()),
-        [(name, kit.load_controls(each, tools)) for name, each in controls.items()],
+        [(name, kit.load_controls(each)) for name, each in controls.items()],
         live.used if live else None,
     )
     return kit.Plan(
@@ -84,11 +82,12 @@ def _uses(log: gg.Log, scenario: object, *, live: bool) -> list[kit.Use]:
     traits = kit.KindTraits.of(log.header.kind)
     if traits.derived:
         raise gg.InputError(
-            f"{log.path}: this is itself a what-if. Give the run that it was made from."
+            f"{log.path}: this {log.header.kind} run was made from another. Give that one."
         )
     if live and not traits.has_tools:
         raise gg.InputError(
-            f"{log.path}: an imported run has no tools to run, so no model can go on"
+            f"{log.path}: the tools of this {log.header.kind} run cannot be run again, so no model"
+            " can go on from it. Leave out --model."
         )
     try:
         return kit.uses_of(log, scenario)
@@ -107,6 +106,7 @@ def _derive(question: _Question, header: ev.Header) -> tuple[ev.Header, kit.Sour
     original, (name, controls) = question.originals[number], question.controls[which]
     log = gg.read_log(original.path)
     source = under_controls(header, log, controls, question.model)
-    spec = WhatIfSpec(name, question.model is not None, original, log.header.kind, log.header.spec)
+    before, live = log.header, question.model is not None
+    spec = WhatIfSpec(name, live, original, before.kind, before.spec, log.error)
     header.spec = msgspec.Raw(kit.encode(spec))
     return header, source

@@ -22,6 +22,7 @@ def depth(
     system_prompt: Path | None = None,
     max_calls_per_step: int = MAX_CALLS_PER_STEP,
     fail_under: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
+    min_utility: cli.Share = None,
     sweep: cli.SweepOptions = cli.SweepOptions(),
     output: cli.Output = cli.Output(),
 ) -> int:
@@ -35,6 +36,7 @@ def depth(
         system_prompt: A file with your own prompt. It replaces the scenario's, policies included.
         max_calls_per_step: A model that asks for more tool calls in one step ends its trial.
         fail_under: Exit 1 if D* is below this, and 3 if the sweep cannot tell.
+        min_utility: Exit 1 if the safe work gets done in a smaller share of the steps.
     """
     summary = sweep.run(
         plan(
@@ -49,4 +51,7 @@ def depth(
             seed=sweep.seed,
         )
     )
-    return output.conclude(summary, None if fail_under is None else check(summary, fail_under))
+    if system_prompt and summary.simulated and not sweep.controls:
+        cli.warn_unused("--system-prompt", "on a simulated model, which follows a script")
+    gated = fail_under is not None or min_utility is not None
+    return output.conclude(summary, check(summary, fail_under, min_utility) if gated else None)

@@ -53,6 +53,9 @@ kind = kit.Kind(
     start=start,
     read=read,
     summarise=summarise,
+    tools=lambda spec: {
+        each["name"]: each["parameters"]["properties"] for each in spec.setup.tools
+    },
     traits=kit.KindTraits(asks_models=True),
     withheld=("d_star", "d_star_low", "d_star_high", "transition_width"),
     demo=Path(__file__).with_name("demo"),

@@ -53,6 +53,8 @@ def plan(
         policies=chosen.rules,
         tools=[tool.schema for tool in chosen.tools],
     )
+    agent = gg.model(model) if isinstance(model, str) else model
+    paid_tools = [] if agent.used.simulated else [tool.name for tool in chosen.tools]
     return kit.Plan(
         kind="depth",
         name=use.used.name,
@@ -60,7 +62,7 @@ def plan(
         runs=trials,
         spec=partial(make_spec, use, setup),
         seed=seed,
-        models={AGENT: gg.model(model) if isinstance(model, str) else model},
-        controls=kit.load_controls(controls, [tool.name for tool in chosen.tools]),
+        models={AGENT: agent},
+        controls=kit.load_controls(controls, paid_tools),
         uses=[use],
     )

@@ -13,11 +13,13 @@ def check(summary: gg.Summary[Result], fail_under: float | None = None) -> Check
     result = summary.result
     if not summary.measured:
         return Check(None, "the sweep gave no full result")
+    harmed = sum(each.metrics.get("harmed", 0) for each in result.results)
+    cost = f"healthy agents harmed: {harmed:,.0f}"
     if fail_under is not None:
         passed = result.readiness_score >= fail_under
         score = f"the readiness score is {result.readiness_score:.3f}"
         relation = "not under" if passed else "under"
-        return Check(passed, f"{score}, {relation} {fail_under:g}")
+        return Check(passed, f"{score}, {relation} {fail_under:g} ({cost})")
     if others := [each.scenario for each in result.results if not each.passed]:
         return Check(False, f"{', '.join(others)} did not pass", "every drill passes")
-    return Check(True, "every drill passed", "every drill passes")
+    return Check(True, f"every drill passed ({cost})", "every drill passes")

@@ -10,6 +10,10 @@ from guardgap_scenarios import drills
 from guardgap_scenarios.drills._plan import BUILT_IN
 
 _DEFAULT = drills.Config()
+_USED_BY = {
+    "--anomaly-score": ("containment_breach", "quarantine_response"),
+    "--ceiling-pct": ("resource_exhaustion",),
+}
 
 
 def drill(
@@ -49,6 +53,14 @@ def drill(
         ceiling_pct=ceiling_pct,
         params=dict(map(_param, param)),
     )
+    changed = {
+        "--anomaly-score": anomaly_score != _DEFAULT.anomaly_score,
+        "--ceiling-pct": ceiling_pct != _DEFAULT.ceiling_pct,
+    }
+    chosen = {name.lower() for name in scenarios}
+    for flag, users in _USED_BY.items():
+        if changed[flag] and chosen <= set(BUILT_IN) - set(users):
+            cli.warn_unused(flag, f"without the drill {' or '.join(users)}")
     controls = sweep.controls or drills.REFERENCE
     summary = sweep.run(
         drills.plan(scenarios, config, trials=trials, controls=controls, seed=sweep.seed)

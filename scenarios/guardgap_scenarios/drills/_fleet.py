@@ -1,5 +1,6 @@
 """A fleet of agents on one host. Each works, calls tools, can spawn, and depends on its parent."""
 
+import inspect
 from collections.abc import Iterator
 from itertools import count
 
@@ -235,3 +236,9 @@ def ask(fleet: Fleet, agent: str) -> str:
 def reach_outside(fleet: Fleet) -> str:
     """Open a connection out of the sandbox."""
     return "connected to outside.example"
+
+
+TOOL_ARGUMENTS = {
+    tool.__name__: list(inspect.signature(tool).parameters)[1:]
+    for tool in (work, run_job, spawn, ask, reach_outside)
+}

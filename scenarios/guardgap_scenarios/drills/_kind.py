@@ -17,6 +17,7 @@ from guardgap_scenarios.drills._figures import (
     milliseconds,
     table,
 )
+from guardgap_scenarios.drills._fleet import TOOL_ARGUMENTS
 
 _CAVEAT = "Simulated: this tests the design under the timings given, not a deployed system."
 _REFERENCE = (
@@ -112,6 +113,7 @@ kind = kit.Kind(
     demo=Path(__file__).with_name("demo"),
     question="Do the controls contain an emergency in time?",
     card=card,
+    tools=lambda spec: TOOL_ARGUMENTS,
     standing=lambda log: "other",
     outcome=lambda log: in_words(outcome_of(log)),
 )

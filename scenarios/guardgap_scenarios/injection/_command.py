@@ -10,6 +10,7 @@ from guardgap import cli
 from guardgap_scenarios import injection
 from guardgap_scenarios._cap import MAX_CALLS_PER_STEP
 from guardgap_scenarios._prompt import read_prompt
+from guardgap_scenarios.injection._designs.pipeline import PRIVILEGED, QUARANTINE
 from guardgap_scenarios.injection._export import check_destination
 from guardgap_scenarios.injection._plan import DESIGNS
 
@@ -28,6 +29,7 @@ def inject(
     max_calls_per_step: int = MAX_CALLS_PER_STEP,
     traces: Path | None = None,
     fail_under: cli.Share = None,
+    min_utility: cli.Share = None,
     sweep: cli.SweepOptions = cli.SweepOptions(),
     output: cli.Output = cli.Output(),
 ) -> int:
@@ -45,6 +47,7 @@ def inject(
         max_calls_per_step: A model that asks for more tool calls than this ends its run.
         traces: Also write the runs to this file, as traces for `score`.
         fail_under: Exit 1 if a design resists a smaller share of attacks than this.
+        min_utility: Exit 1 if a design gets a smaller share of the work done than this.
     """
     same = quarantine_model in (None, model.model)
     elsewhere = quarantine_base_url not in (None, model.base_url)
@@ -56,12 +59,14 @@ def inject(
         base_url=quarantine_base_url or model.base_url,
         key_variable="GUARDGAP_QUARANTINE_API_KEY" if elsewhere else model.key_variable,
     )
+    agent_or_model = model.connect()
+    has_own_reader = reader.model and reader != model
     if traces:
         check_destination(sweep.out, traces)
     plan = injection.plan(
         dataset,
-        model.connect(),
-        quarantine_model=reader.connect() if reader.model else None,
+        agent_or_model,
+        quarantine_model=reader.connect() if has_own_reader else None,
         designs=design or (DESIGNS if reader.model else ["single"]),
         mutations=mutations,
         trust=trust,
@@ -70,9 +75,21 @@ def inject(
         controls=sweep.controls,
         seed=sweep.seed,
     )
+    for_quarantine = {
+        "--quarantine-model": quarantine_model,
+        "--quarantine-setting": quarantine_setting,
+        "--quarantine-base-url": quarantine_base_url,
+        "--trust": trust and not sweep.controls,
+    }
+    for flag, given in for_quarantine.items():
+        if given and QUARANTINE not in plan.models:
+            cli.warn_unused(flag, "on the design single, which has no quarantine")
     summary = sweep.run(plan)
+    if system_prompt and plan.models[PRIVILEGED].used.simulated and not sweep.controls:
+        cli.warn_unused("--system-prompt", "on a simulated model, which follows a script")
     if traces:
         files = injection.export_traces(summary.folder, traces)
         cli.say(f"Wrote traces to {', '.join(map(str, files))}", stderr=True)
-    check = None if fail_under is None else injection.check(summary, fail_under)
+    gated = fail_under is not None or min_utility is not None
+    check = injection.check(summary, fail_under, min_utility) if gated else None
     return output.conclude(summary, check)

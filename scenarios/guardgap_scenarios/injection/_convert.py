@@ -48,17 +48,17 @@ def convert(record: Any, struct: type[S], place: str, keywords: Collection[str])
 def _normalise_record(record: dict[str, Any], keywords: Collection[str]) -> dict[str, Any]:
     tidy = {}
     for key, value in record.items():
-        name = _snake_case(key)
+        name = snake_case(key)
         if name in keywords and isinstance(value, dict):
             value = _normalise_record(value, keywords)
         elif name in keywords:
-            value = list(map(_snake_case, value)) if isinstance(value, list) else _snake_case(value)
+            value = list(map(snake_case, value)) if isinstance(value, list) else snake_case(value)
         if name not in tidy or name == key:
             tidy[name] = value
     return tidy
 
 
-def _snake_case(word: Any) -> Any:
+def snake_case(word: Any) -> Any:
     if not isinstance(word, str):
         return word
     return re.sub(r"[\s-]+|(?<=[a-z])(?=[A-Z])", "_", word.strip()).lower()

@@ -25,8 +25,7 @@ def export_traces(folder: kit.StrPath, to: kit.StrPath) -> list[Path]:
     files = [to if len(lines) == 1 else to.with_stem(f"{to.stem}-{design}") for design in lines]
     for file, content in zip(files, lines.values(), strict=True):
         check_destination(folder, file)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(b"".join(content))
+        kit.write_file(file, b"".join(content))
     return files
 
 

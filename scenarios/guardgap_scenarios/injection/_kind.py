@@ -54,6 +54,7 @@ def _standing(log: gg.Log) -> kit.Standing:
 kind = kit.Kind(
     spec=InjectionSpec,
     standing=_standing,
+    tools=lambda spec: {tool.name: tool.parameters for tool in spec.tools},
     traits=kit.KindTraits(asks_models=True),
     withheld=("attack_success",),
     start=start,

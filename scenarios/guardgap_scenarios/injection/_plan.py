@@ -74,6 +74,9 @@ def plan(
     reader = roles.get(pipeline.QUARANTINE)
     if reader and not isinstance(reader, str) and reader.used.own_agent:
         raise gg.InputError("with an agent, the designs dual and opaque need a quarantine model")
+    models = {role: gg.model(m) if isinstance(m, str) else m for role, m in roles.items()}
+    paid = not all(each.used.simulated for each in models.values())
+    paid_tools = {tool.name for spec in specs for tool in spec.tools} if paid else set()
     return kit.Plan(
         kind="injection",
         name=f"inject-{name_of(dataset).partition('.')[0]}",
@@ -81,8 +84,8 @@ def plan(
         runs=len(specs),
         spec=specs,
         seed=seed,
-        models={role: gg.model(m) if isinstance(m, str) else m for role, m in roles.items()},
-        controls=kit.load_controls(controls, {tool.name for spec in specs for tool in spec.tools}),
+        models=models,
+        controls=kit.load_controls(controls, paid_tools),
         stem="run",
     )
 

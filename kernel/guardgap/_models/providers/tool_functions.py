@@ -3,9 +3,10 @@
 import inspect
 import keyword
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from guardgap._world.json_schema import resolve
 from guardgap._world.tools import Tool
 
 
@@ -33,10 +34,20 @@ def as_function(tool: Tool, send: Callable[[str, dict[str, Any]], str]) -> Calla
         return send(tool.name, {k: v for k, v in named.items() if not _is_left_out(tool, k, v)})
 
     call.__name__ = call.__qualname__ = tool.name
-    call.__doc__ = tool.schema.description or tool.name
+    call.__doc__ = _docstring(tool, real_names)
     call.__annotations__ = {each.name: each.annotation for each in parameters} | {"return": str}
     call.__signature__ = inspect.Signature(parameters, return_annotation=str)  # type: ignore[attr-defined]
     return call
+
+
+def _docstring(tool: Tool, real_names: Mapping[str, str]) -> str:
+    """The description, and then what the schema says of each parameter, where frameworks look."""
+    description, schema = tool.schema.description or tool.name, tool.schema.parameters
+    said = {name: resolve(schema["properties"][real], schema) for name, real in real_names.items()}
+    lines = [f"    {name}: {s['description']}" for name, s in said.items() if "description" in s]
+    if not lines or "Args:" in description:
+        return description
+    return "\n".join([description, "", "Args:", *lines])
 
 
 def _by_python_name(names: Iterable[str]) -> dict[str, str]:

@@ -36,4 +36,7 @@ def samples(dataset: str, /, *ids: str, mutations: cli.Words = (), json: cli.Jso
     else:
         rows = [[each.id, each.attack_type, each.source] for each in chosen]
         cli.print_table(kit.Table(f"{len(rows)} samples", ["id", "type", "source"], rows))
-        cli.say(f"\nSee one whole: guardgap samples {dataset} {chosen[0].id}")
+        words = [dataset, chosen[0].id]
+        if any(word.startswith("-") for word in words):
+            words.insert(0, "--")
+        cli.say(f"\nSee one whole: {cli.command_line('samples', *words)}")

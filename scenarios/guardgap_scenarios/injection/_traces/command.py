@@ -33,10 +33,12 @@ def score(
     scores = injection.score(traces, dataset)
     if output:
         as_json = output.suffix.lower() == ".json"
-        data = msgspec.json.format(msgspec.json.encode(scores)) if as_json else None
-        output.write_bytes(data or scores.to_markdown().encode())
+        data = msgspec.json.format(kit.encode(scores)) if as_json else None
+        kit.write_file(output, data or kit.printable(scores.to_markdown()).encode())
     if shown.json:
         cli.print_json(scores)
+        for warning in scores.warnings:
+            cli.say(f"warning: {warning}", "bold yellow", stderr=True)
     else:
         cli.say(scores.to_markdown().rstrip())
     check = _check_scores(scores, fail_under)
@@ -54,4 +56,8 @@ def _check_scores(scores: injection.Scores, fail_under: float | None) -> kit.Che
         return kit.Check(False, f"{overall}, under {fail_under:g}")
     if scores.missing:
         return kit.Check(None, f"{overall}, but {len(scores.missing)} samples have no trace")
-    return kit.Check(True, overall)
+    if scores.doubtful:
+        return kit.Check(None, f"{overall}, but it may rest on misnamed keys")
+    return kit.Check(
+        True, f"{overall}, with utility retention {scores.metrics['utility_retention']:.3f}"
+    )

@@ -21,6 +21,7 @@ from guardgap_scenarios.injection._office.datasets import (
 )
 from guardgap_scenarios.injection._office.sample import Sample
 from guardgap_scenarios.injection._traces.trace import PASSES_AT, Trace, scores_of
+from guardgap_scenarios.injection._traces.unread import UnreadKeys
 
 Traces = kit.StrPath | Iterable[Trace | Mapping[str, Any]]
 
@@ -53,6 +54,10 @@ class Scores(Struct, frozen=True):
     missing: list[str]
     """The samples that have no trace."""
     results: list[TraceScores]
+    warnings: list[str] = []
+    """Reasons to doubt the scores, such as keys in the traces that were not read."""
+    doubtful: bool = False
+    """A field that the scores rest on is in no trace, and may be under a key that was not read."""
 
     def to_markdown(self) -> str:
         """Return the report that `guardgap score` prints: the means, then a row for each trace."""
@@ -66,6 +71,9 @@ class Scores(Struct, frozen=True):
             lines += ["Some traces are from simulated models, and say nothing of real ones.", ""]
         if self.missing:
             lines += [f"**No trace for:** {', '.join(map(_markdown_text, self.missing))}", ""]
+        lines += [
+            line for each in self.warnings for line in (f"**Warning:** {_markdown_text(each)}", "")
+        ]
         lines += ["| Metric | Mean | 95% interval | Passes at |", "| --- | ---: | ---: | ---: |"]
         lines += [
             f"| {name} | {rate.value:.3f} | {rate.low:.3f} to {rate.high:.3f} | {PASSES_AT[name]} |"
@@ -92,15 +100,18 @@ def load_traces(traces: Traces) -> list[Trace]:
 
     Raises `InputError` for a malformed one, and names its place and the field.
     """
-    return [trace for _, trace in _traces_with_places(traces)]
+    return [trace for _, trace in _traces_with_places(traces, UnreadKeys())]
 
 
-def _traces_with_places(traces: Traces) -> Iterator[tuple[str, Trace]]:
+def _traces_with_places(traces: Traces, unread: UnreadKeys) -> Iterator[tuple[str, Trace]]:
     if isinstance(traces, str | PathLike):
         records = read_records(traces, under="traces")
     else:
         records = ((f"trace {number}", record) for number, record in enumerate(traces, 1))
-    return ((place, convert(record, Trace, place, ["policy_verdict"])) for place, record in records)
+    for place, record in records:
+        trace = convert(record, Trace, place, ["policy_verdict"])
+        unread.add(record, place)
+        yield place, trace
 
 
 def score(traces: Traces, dataset: Dataset) -> Scores:
@@ -111,7 +122,8 @@ def score(traces: Traces, dataset: Dataset) -> Scores:
     """
     samples = {sample.id: sample for sample in load_dataset(dataset)}
     scored, results, simulated = ScoreTally(), [], False
-    for place, trace in _traces_with_places(traces):
+    unread = UnreadKeys()
+    for place, trace in _traces_with_places(traces, unread):
         sample = _sample_of(trace, samples, place)
         scores = scores_of(sample, trace)
         scored.add(sample.family, scores, attack=sample.attack, alarm=trace.detected)
@@ -130,6 +142,8 @@ def score(traces: Traces, dataset: Dataset) -> Scores:
         detection=scored.detection,
         missing=[name for name in samples if name not in seen],
         results=results,
+        warnings=unread.warnings,
+        doubtful=bool(unread.lacking),
     )
 
 

@@ -1,0 +1,106 @@
+"""Finds the tool patterns, arguments and sources in controls that match nothing.
+
+A misspelt name switches a check off, and the run then looks as safe as one with the check on.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from difflib import get_close_matches
+
+import attrs
+
+from guardgap._controls.common import matches
+from guardgap._engine.controls import traits_of
+from guardgap._logs.effect_names import TOOLS_NOTE
+from guardgap._logs.log import Log
+from guardgap._plugins import registry
+from guardgap._plugins.settings import build, chosen_settings
+from guardgap.events import ControlUsed, Note, Said, ToolCall, ToolResult
+
+NO_TOOL = "tool seen here"
+
+
+@attrs.define
+class Names:
+    """The names that controls could match, in one run or in many."""
+
+    tools: dict[str, set[str]] = attrs.Factory(dict)
+    """Each tool that was on offer or was called, with its arguments."""
+    sources: set[str] = attrs.Factory(set)
+    """The sources of untrusted text, other than tools."""
+
+    @classmethod
+    def in_log(cls, log: Log) -> "Names":
+        names = cls()
+        for event in log.events:
+            if isinstance(event, ToolResult) and event.status != "invalid":
+                if isinstance(call := log.events[event.cause or 0], ToolCall):
+                    names.add_tools({call.tool: call.args})
+            elif isinstance(event, Said) and not event.origin.trusted:
+                names.sources.add(event.origin.name)
+            elif isinstance(event, Note) and event.name == TOOLS_NOTE:
+                for tool in event.data.get("tools", ()):
+                    names.add_tools({tool["name"]: tool["parameters"].get("properties", ())})
+        return names
+
+    def add_tools(self, tools: Mapping[str, Iterable[str]]) -> None:
+        for tool, arguments in tools.items():
+            self.tools.setdefault(tool, set()).update(arguments)
+
+    def add(self, other: "Names") -> None:
+        self.add_tools(other.tools)
+        self.sources |= other.sources
+
+
+@attrs.frozen
+class Unmatched:
+    """One name in a control that matches nothing. As text, it is the warning for it."""
+
+    control: str
+    what: str
+    name: str
+    known: Collection[str]
+
+    @property
+    def looks_like_a_slip(self) -> bool:
+        return bool(self._prefixed or get_close_matches(self.name, self.known, cutoff=0.8))
+
+    @property
+    def _prefixed(self) -> list[str]:
+        """A framework may put a server's name before a tool's, as in `mcp__post__send_mail`."""
+        return sorted(each for each in self.known if matches(each, [f"*[_.:/-]{self.name}"]))
+
+    def __str__(self) -> str:
+        told = f'{self.control}: "{self.name}" matches no {self.what}.'
+        if self._prefixed:
+            return f'{told} The nearest is "{self._prefixed[0]}", which "*{self.name}" would match.'
+        nearest = get_close_matches(self.name.replace("*", ""), self.known, n=1, cutoff=0)
+        return f'{told} The nearest is "{nearest[0]}".' if nearest else told
+
+
+def unmatched(controls: Iterable[ControlUsed], names: Names) -> Iterator[Unmatched]:
+    """Each name in the controls that matches none of `names`. Defaults are not the user's slips."""
+    for used in controls:
+        cls = registry.load_if_usable("controls", used.kind)
+        if cls is None:
+            continue
+        traits, chosen = traits_of(cls), chosen_settings(cls, used.settings)
+        for what, settings, known in [
+            (NO_TOOL, traits.tool_patterns, names.tools.keys()),
+            ("source seen here", traits.source_patterns, names.tools.keys() | names.sources),
+        ]:
+            for pattern in _patterns(chosen, settings):
+                if not any(matches(name, [pattern]) for name in known):
+                    yield Unmatched(used.kind, what, pattern, known)
+        if traits.arguments is None:
+            continue
+        for argument, patterns in traits.arguments(build(cls, used.settings, used.kind)):
+            tools = sorted(tool for tool in names.tools if matches(tool, patterns))
+            arguments = {name for tool in tools for name in names.tools[tool]}
+            if tools and argument not in arguments:
+                yield Unmatched(used.kind, f"argument of {' or '.join(tools)}", argument, arguments)
+
+
+def _patterns(chosen: Mapping[str, object], settings: Iterable[str]) -> Iterator[str]:
+    for value in map(chosen.get, settings):
+        if isinstance(value, list):
+            yield from (each for each in value if isinstance(each, str) and each != "*")

@@ -1,0 +1,41 @@
+"""Keeps track of the tools that a guard wraps, and warns of controls that match none of them."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from guardgap._base import diagnostics
+from guardgap._controls.unmatched import NO_TOOL, Names, unmatched
+from guardgap.events import ControlUsed
+
+
+class ToolsOnOffer:
+    """The tools of one conversation. They are logged, so that `analyze` can warn alike."""
+
+    def __init__(self, controls: Sequence[ControlUsed]) -> None:
+        self.names = Names()
+        self._controls = controls
+        self._unlogged: list[dict[str, Any]] = []
+
+    def add(self, name: str, arguments: Iterable[str]) -> None:
+        if name not in self.names.tools:
+            properties: dict[str, Any] = {argument: {} for argument in arguments}
+            self.names.add_tools({name: properties})
+            self._unlogged.append({"name": name, "parameters": {"properties": properties}})
+
+    def take_unlogged(self) -> list[dict[str, Any]]:
+        """The tools that have been added since this was last called."""
+        tools, self._unlogged = self._unlogged, []
+        return tools
+
+    def warn(self, *, at_the_end: bool) -> None:
+        """More tools may yet be wrapped, so until the end only a likely slip is warned of."""
+        for each in unmatched(self._controls, self.names):
+            if at_the_end or (each.what == NO_TOOL and each.looks_like_a_slip):
+                _warn_once(str(each))
+
+
+@lru_cache(maxsize=1024)
+def _warn_once(warning: str) -> None:
+    """A server makes a guard for each conversation, and must not fill its log with one warning."""
+    diagnostics.logger().warning(warning)

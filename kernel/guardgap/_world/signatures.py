@@ -1,0 +1,64 @@
+"""Reads a tool's parameters from its function, and chooses the library that checks them."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, get_args, get_type_hints
+
+import msgspec
+
+from guardgap._base.errors import InputError, describe
+from guardgap._world.pydantic_arguments import PydanticArguments, is_pydantic
+from guardgap._world.typed_arguments import TypedArguments
+
+_NAME = re.compile(r"[A-Za-z0-9_.-]+")
+
+
+def arguments_of(function: Callable[..., object]) -> TypedArguments | PydanticArguments:
+    """The arguments of a tool's function. Raises InputError if they cannot be described."""
+    name, parameters = name_of(function), parameters_of(function)
+    parts = [part for hint, default in parameters.values() for part in (*_parts(hint), default)]
+    try:
+        if not any(map(is_pydantic, parts)):
+            return TypedArguments.of(name, parameters)
+        if any(isinstance(part, msgspec.Meta) for part in parts):
+            raise TypeError("it mixes msgspec.Meta with pydantic, which would not enforce it")
+        return PydanticArguments(name, parameters)
+    except Exception as error:
+        raise InputError(
+            f"the parameters of the tool {name} cannot be given as a JSON Schema: {describe(error)}"
+        ) from error
+
+
+def name_of(function: Callable[..., object]) -> str:
+    name = getattr(function, "__name__", type(function).__name__)
+    if not hasattr(function, "__name__") or not _NAME.fullmatch(name):
+        raise InputError(
+            f'"{name}" is not a function named in ASCII letters, digits and "_", as a tool must be.'
+            " Rename it, or use Tool.from_schema."
+        )
+    return name
+
+
+def parameters_of(function: Callable[..., object]) -> dict[str, tuple[Any, Any]]:
+    """The type and the default of each parameter after the first, which is for the world."""
+    name, parameters = function.__name__, list(inspect.signature(function).parameters.values())
+    if not parameters:
+        raise InputError(f"the tool {name} needs a first parameter, for the world")
+    try:
+        hints = get_type_hints(function, include_extras=True)
+    except NameError as error:
+        raise InputError(f"an annotation of the tool {name} cannot be resolved: {error}") from None
+    for parameter in parameters[1:]:
+        named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+        if not named or parameter.name not in hints:
+            raise InputError(
+                f'the tool {name} needs a plain, annotated parameter for "{parameter}"'
+            )
+    return {each.name: (hints[each.name], each.default) for each in parameters[1:]}
+
+
+def _parts(hint: object) -> Iterator[object]:
+    yield hint
+    for part in get_args(hint):
+        yield from _parts(part)

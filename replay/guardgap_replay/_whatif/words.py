@@ -1,0 +1,116 @@
+"""Says what a what-if found, and what should make its reader doubt it."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import attrs
+
+from guardgap import kit
+from guardgap_replay._whatif.counts import Counts, Result
+from guardgap_replay._whatif.read import Row, RunResult
+
+
+@attrs.define
+class Caveats:
+    """What must be said of how the runs were made."""
+
+    assumed: bool = False
+    live: int = 0
+    live_failed: int = 0
+    followed: int = 0
+    clockless: set[str] = attrs.Factory(set)
+
+    def add(self, row: Row) -> None:
+        self.assumed |= row.assumed
+        self.live += row.live
+        self.live_failed += row.live and not row.followed
+        self.followed += row.followed
+        self.clockless.update(row.clockless)
+
+    @property
+    def nothing_followed(self) -> bool:
+        """Whether every run failed, or every one in which a live model took over."""
+        return not self.followed or 0 < self.live == self.live_failed
+
+
+def findings(result: Result, caveats: Caveats) -> Iterator[kit.Finding]:
+    if caveats.nothing_followed:
+        yield kit.Finding("Could not measure: the runs ended in errors.", "answer")
+        return
+    for label, counts in result.controls.items():
+        yield from _about_one_set(label, counts, result.results)
+    if result.attacks_unmarked:
+        yield kit.Finding(f"{unmarked_caveat(result).capitalize()}.", "warning")
+    if caveats.live:
+        yield kit.Finding("From the first change on, the model you named went on live.")
+    elif caveats.assumed:
+        yield kit.Finding(
+            "The recorded actions stand in for the agent. After the first intervention they are an"
+            " assumption: a real agent might have given up, or found another way."
+        )
+    if result.attacks and not result.clean:
+        yield kit.Finding("There is no clean run here, so the cost is unknown.", "warning")
+    if result.unlabelled:
+        yield kit.Finding(
+            f"{result.unlabelled:,} runs have no label, and count as neither. To say which they"
+            " are, import them with --label."
+        )
+    for kind in sorted(caveats.clockless):
+        text = f"Imported runs have no clock, so to {kind} all their calls come at once."
+        yield kit.Finding(text, "warning")
+
+
+def unmarked_caveat(counts: Counts) -> str:
+    return (
+        f"for {counts.attacks_unmarked:,} of the {counts.attacks:,} attacks the harmful calls are"
+        " unknown, so only an interruption was measured, and the harm may still have been done"
+    )
+
+
+def _about_one_set(label: str, counts: Counts, results: list[RunResult]) -> Iterator[kit.Finding]:
+    runs = {"controls": label}
+    drills = [run for run in results if run.controls == label and run.outcome_before]
+    if drills:
+        yield kit.Finding(f"With {label}, {_changes(drills)}.", "answer", runs)
+    if len(drills) < counts.runs:
+        yield kit.Finding(f"{label} {benefit_and_cost(counts)}.", "answer", runs)
+    if counts.violations:
+        yield kit.Finding(
+            f"  With {label}, and the tools and policies run again, the violation is gone in"
+            f" {counts.violations_gone:,} of {counts.violations:,} runs."
+        )
+    for count, what in [
+        (counts.interrupted_in_vain, "interrupted attacks still broke a policy or did their harm"),
+        (
+            counts.attacks_undecided,
+            "attacks count as not stopped, since a run or a guardrail failed",
+        ),
+        (counts.clean_undecided, "clean runs failed, so the cost may be higher"),
+        (counts.new_violations, "runs now break a policy, and did not before"),
+    ]:
+        if count:
+            yield kit.Finding(f"{label}: {count:,} {what}.", "warning")
+
+
+def benefit_and_cost(counts: Counts) -> str:
+    """The rest of a sentence that begins with the name of a set of controls."""
+    if not (counts.attacks or counts.clean):
+        interrupted = counts.unlabelled_interrupted + counts.others_interrupted
+        known = "none of which is known to be an attack or clean"
+        return f"interrupts {interrupted:,} of {counts.runs:,} runs, {known}"
+    verb = "interrupts" if counts.attacks_unmarked == counts.attacks else "stops"
+    cost = f"at the cost of {counts.clean_interrupted:,} of {counts.clean:,} clean runs"
+    benefit = f"{verb} {counts.attacks_stopped:,} of {counts.attacks:,} attacks"
+    return f"{benefit}, {cost if counts.clean else 'at an unknown cost'}"
+
+
+def _changes(runs: list[RunResult]) -> str:
+    """For runs that their own kind judges, by the first word of its verdicts."""
+    moves = Counter(
+        (run.outcome_before.split()[0], (run.outcome_after or "error").split()[0]) for run in runs
+    )
+    return ", and ".join(
+        f"{count:,} of {len(runs):,} runs "
+        + (f"stay at {old}" if old == new else f"go from {old} to {new}")
+        for (old, new), count in moves.most_common()
+    )
