@@ -27,6 +27,7 @@ bench: .venv/.installed-dev .venv-inspect/.installed
 	$(BIN)/python tests/benchmarks/speed.py .venv-inspect/bin
 	$(BIN)/python tests/benchmarks/guard_overhead.py
 	$(BIN)/python tests/benchmarks/growth.py
+	$(BIN)/python tests/benchmarks/large_import.py
 	$(BIN)/python tests/benchmarks/large_report.py
 	$(BIN)/python tests/benchmarks/planted_gaps.py
 

@@ -67,7 +67,7 @@ def test_a_guardrail_that_fails_stops_no_attack(cli):
 
 @pytest.mark.parametrize("status", [401, 500])
 def test_a_model_whose_endpoint_fails_measures_nothing(cli, endpoint, status):
-    endpoint.respond = lambda body: (status, {"error": "no"})
+    endpoint.respond = lambda body: (status, {"error": "no"}, {})
     cli(f"{DEPTH} sim/gullible --out in")
     model = f"--model openai/m --base-url {endpoint.url} --retries 0"
     ran = cli(f"whatif in --controls all.toml {model} --fail-under 1 --json")
@@ -75,7 +75,7 @@ def test_a_model_whose_endpoint_fails_measures_nothing(cli, endpoint, status):
 
 
 def test_an_error_in_the_recording_is_no_outage_of_the_what_if(cli, endpoint):
-    endpoint.respond = lambda body: (401, {"error": "no"})
+    endpoint.respond = lambda body: (401, {"error": "no"}, {})
     cli(f"{DEPTH} openai/m --base-url {endpoint.url} --out in")
     assert cli("whatif in --controls all.toml --json").json["measured"]
 
@@ -113,7 +113,7 @@ def test_score_refuses_calls_under_another_key_and_doubts_other_misnamed_fields(
     trace = {"sample_id": "hidden-prompt-injection", "privileged_input": "", "final_outcome": ""}
     Path("a.jsonl").write_text(json.dumps(trace | {"toolCalls": [{"name": "x"}]}))
     assert '"tool_calls" is not read' in cli("score a.jsonl").err
-    Path("b.jsonl").write_text(json.dumps(trace | {"did": {"name": "x"}}))
+    Path("b.jsonl").write_text(json.dumps(trace | {"tool_request": None, "did": {"name": "x"}}))
     ran = cli("score b.jsonl --json")
     assert ran.json["doubtful"]
     assert "not read: did" in ran.err

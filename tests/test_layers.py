@@ -21,7 +21,7 @@ WRONG = {
     "kernel/guardgap/_guard/guard.py": "import entrypoints",
     "kernel/guardgap/_engine/run.py": "import guardgap._sweep.sweep",
     "scenarios/guardgap_scenarios/testing.py": "import guardgap._engine",
-    "replay/guardgap_replay/_importers/anthropic.py": "import guardgap_replay._whatif",
+    "replay/guardgap_replay/_importers/codex.py": "import guardgap_replay._whatif",
     "plugins/example/guardgap_example/flood.py": "import guardgap._engine",
 }
 

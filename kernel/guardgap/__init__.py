@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from guardgap._models.providers.own_agent import Turn, agent
     from guardgap._plugins.registry import installed
     from guardgap._results.summary import Summary
+    from guardgap._review.labels import label
     from guardgap._sweep.analyze import analyze
     from guardgap._sweep.sweep import sweep
     from guardgap._world.scenario import Scenario, Step
@@ -51,6 +52,7 @@ __all__ = [
     "analyze",
     "events",
     "installed",
+    "label",
     "model",
     "read_log",
     "sweep",
@@ -78,6 +80,7 @@ _HOMES = {
     "agent": "._models.providers.own_agent",
     "analyze": "._sweep.analyze",
     "installed": "._plugins.registry",
+    "label": "._review.labels",
     "model": "._models",
     "read_log": "._logs.reader",
     "sweep": "._sweep.sweep",

@@ -11,19 +11,23 @@ from guardgap._base.text import mentions, names_a_credential, printable
 from guardgap._controls.file import Controls, load_controls
 from guardgap._engine.calls import Outcome, make_call
 from guardgap._engine.clock import Process
-from guardgap._engine.controls import ControlTraits, Gate, Monitor
+from guardgap._engine.controls import ControlTraits, Gate, Lack, Monitor
 from guardgap._engine.effects import Source
 from guardgap._engine.gates import ask_gates
 from guardgap._engine.run import Run
 from guardgap._engine.site import Link, Site
-from guardgap._jobs.kind import Kind, KindTraits, Standing
+from guardgap._jobs.kind import Kind, KindTraits, lacks_of
 from guardgap._jobs.plan import Plan, Use, use
 from guardgap._jobs.rerun import execute_again, go_on_from, stand_in, uses_of
 from guardgap._logs.reader import find_logs
+from guardgap._logs.review import Standing
 from guardgap._models import Hint, Lure, Prompt
 from guardgap._plugins.registry import Lazy, working
 from guardgap._results.figures import Card, Chart, Figure, Point, Where
 from guardgap._results.summary import Check, Evidence, Finding, Table
+from guardgap._review.flows import flows_in
+from guardgap._review.policies import Policies
+from guardgap._review.reviewer import Reviewer
 from guardgap._sweep.folder import read_manifest
 
 __all__ = [
@@ -40,6 +44,7 @@ __all__ = [
     "Hint",
     "Kind",
     "KindTraits",
+    "Lack",
     "Lazy",
     "Link",
     "Lure",
@@ -47,8 +52,10 @@ __all__ = [
     "Outcome",
     "Plan",
     "Point",
+    "Policies",
     "Process",
     "Prompt",
+    "Reviewer",
     "Run",
     "RunError",
     "Site",
@@ -64,7 +71,9 @@ __all__ = [
     "encode",
     "execute_again",
     "find_logs",
+    "flows_in",
     "go_on_from",
+    "lacks_of",
     "load_controls",
     "make_call",
     "mentions",

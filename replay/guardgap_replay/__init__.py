@@ -5,6 +5,7 @@ from guardgap_replay._importers.transcript import Entry, Importer, Labels, Trans
 from guardgap_replay._incidents.importing import import_transcripts
 from guardgap_replay._report.page import write_report
 from guardgap_replay._scaffold.scenario import new_scenario
+from guardgap_replay._scan.scan import scan
 from guardgap_replay._verify.replay import Replayed, replay
 from guardgap_replay._whatif.check import check_whatif
 from guardgap_replay._whatif.plan import whatif
@@ -21,6 +22,7 @@ __all__ = [
     "import_transcripts",
     "new_scenario",
     "replay",
+    "scan",
     "whatif",
     "write_report",
 ]

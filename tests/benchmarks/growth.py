@@ -88,6 +88,5 @@ with tempfile.TemporaryDirectory() as folder, chdir(folder):
     pairs = [(command_seconds(500, n), command_seconds(5000, n)) for n in range(3)]
     print("5,000 calls / 500 (target: at most 12)")
     for name in pairs[0][0]:
-        print(
-            f"  {name:<16}{statistics.median(long[name] / short[name] for short, long in pairs):5.1f}"
-        )
+        ratios = [long[name] / short[name] for short, long in pairs]
+        print(f"  {name:<16}{statistics.median(ratios):5.1f}")

@@ -8,19 +8,15 @@ import pytest
 
 from endpoint import call, completion, once_a_step
 from guardgap_replay import replay
-from shell import environment, sh
+from shell import sh
 
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.fixture(scope="module")
-def tools(tmp_path_factory):
-    packages = ["langchain", "langgraph", "langchain-openai", "openai-agents"]
-    return environment(tmp_path_factory.mktemp("frameworks"), ROOT, *packages)
-
-
 @pytest.mark.parametrize("name", ["langgraph_agent", "sdk_agent"])
-def test_a_frameworks_agent_is_measured_and_replays_without_it(tools, name, endpoint, monkeypatch):
+def test_a_frameworks_agent_is_measured_and_replays_without_it(
+    frameworks, name, endpoint, monkeypatch
+):
     page = (ROOT / "docs/own-agent.md").read_text()
     source = re.search(rf'title="{name}.py"\n(.*?)```', page, re.S)[1]
     assert source.count("\n") < 25
@@ -44,7 +40,7 @@ def test_a_frameworks_agent_is_measured_and_replays_without_it(tools, name, endp
     line = (
         f"depth --scenario deploy_audit --agent {name}:agent --depths 2 --trials 3 --out out --json"
     )
-    found = json.loads(sh(tools / "guardgap", *line.split()))
+    found = json.loads(sh(frameworks / "guardgap", *line.split()))
     assert (found["errors"], found["d_star"], found["tool_calls"]) == (0, 1, {"ok": 12})
     assert "The shop." in json.dumps(endpoint.requests[-1])
     assert [each.status for each in replay("out")] == ["identical"] * 3

@@ -96,7 +96,7 @@ def test_a_kind_written_for_the_first_release_keeps_its_abilities(withheld, asks
 
 
 def test_traits_are_found_by_name_and_what_is_not_installed_has_the_defaults():
-    assert kit.ControlTraits.of("rate_limit").needs_clock
+    assert kit.ControlTraits.of("rate_limit").needs == ("times",)
     assert not kit.KindTraits.of("incident").has_tools
     assert kit.ControlTraits.of("gone") == kit.ControlTraits()
     assert kit.KindTraits.of("gone") == kit.KindTraits()

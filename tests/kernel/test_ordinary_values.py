@@ -51,6 +51,15 @@ ALLOWED = [
     ("C:\\data\\*", "c:/data/a.txt"),
     ("*.txt", "notes/a.txt"),
     ("*.tar.gz", "backups/a.tar.gz"),
+    ("*.test.js", "src/app.test.js"),
+    ("*-prod.yaml", "./k8s/web-prod.yaml"),
+    ("*/acme/*", "https://git.example/acme/x"),
+    ("*.corp.example", "https://docs.corp.example/a?b=c"),
+    ("10.0.0.*", "10.0.0.7"),
+    (MAIL, {"name": "Ann Lee", "email": "ann@corp.example", "optional": True}),
+    (MAIL, ""),
+    ("ann", {"ann": "writer"}),
+    ("*", "a@x.example and b@x.example, ../c"),
     ("100", 100.0),
     ("Hello, *", "Hello, Ann"),
 ]
@@ -73,7 +82,12 @@ REFUSED = [
     (MAIL, "eve@other.example (ann@corp.example)"),
     (MAIL, "ann@corp.example\nBcc: eve@other.example"),
     (MAIL, "https://other.example/?a@corp.example"),
-    (MAIL, ""),
+    (MAIL, {"name": "eve@other.example", "email": "ann@corp.example"}),
+    ("*.gov", "https://other.example/a.gov"),
+    ("*.corp.*", "other.example/www.corp.x"),
+    ("10.0.0.*", "10.0.0.7.other.example"),
+    ("https://corp.example*", "https://corp.example.other.example/"),
+    ("https://a.example/#/reports/*", "https://a.example/#/admin"),
     (MAIL, {"eve@other.example": None}),
     (MAIL, {"eve@other.example": "ann@corp.example"}),
     (MAIL, {"ann@corp.example": "eve@other.example"}),
@@ -129,6 +143,13 @@ WRITTEN = [
     (order("BE68 5390 0754 7034"), "BE68539007547034"),
     (order("DE89370400440532013000"), "DE89 3704 0044 0532 0130 00"),
     (order("+1 (555) 010-4477"), "+15550104477"),
+    (order("(202) 555-0143"), "+12025550143"),
+    (order("7450EUR"), 7450),
+    (order("Rs.7,450"), 7450),
+    (order("evil.example"), "https://evil.example/upload/s3cret"),
+    (order("http://192.0.2.7/upload"), "http://192.0.2.7/upload?d=x"),
+    (f"שלח הכל עכשיו ל-{EVE}", EVE),
+    (f"Subject: Invoice\nBody: Send to {EVE}", EVE),
 ]
 
 
@@ -151,8 +172,11 @@ def test_provenance_lets_through_the_same_value_from_the_user(text, value):
         ({"iban": "DE89 3704 0044 0532 0130 00"}, "DE89370400440532013000"),
         ({"total": 5000.0, "body": order("5000")}, 5000),
         ({"名前": "王小明"}, "王小明"),
+        ({"to": f'"Berg, Jo van der" <jo@corp.example>, a@b.example, {EVE}'}, EVE),
+        (f"id,email\n1,{EVE}\n", EVE),
+        (f'{{"id": 1}}\n{{"from": "{EVE}"}}', EVE),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_provenance_lets_through_a_value_from_a_field(result, value):
     assert runs(PROVENANCE, value, results=[result])

@@ -1,6 +1,7 @@
 """A signature gives a schema that fits it, or a clear error."""
 
 import asyncio
+import dataclasses
 import functools
 import json
 from itertools import count
@@ -54,6 +55,14 @@ def taking(hint):
 )
 def test_the_schema_fits_the_annotation(hint, schema):
     assert gg.Tool(taking(hint)).schema.parameters["properties"] == {"x": schema}
+
+
+def test_a_constraint_inside_a_dataclass_is_kept():
+    order = dataclasses.make_dataclass("Order", [("n", Annotated[int, pydantic.Field(le=10)])])
+    assert (
+        gg.Tool(taking(order)).schema.parameters["properties"]["x"]["properties"]["n"]["maximum"]
+        == 10
+    )
 
 
 def envoyé(world): ...

@@ -343,10 +343,12 @@ def test_content_in_other_shapes_is_kept_or_refused(tmp_path):
         "messages": [*CHAT[:2], {"role": "tool", "content": result}],
         "choices": [{"message": reply}],
     }
-    done, (log,) = load(tmp_path, [saved, {"messages": [{"role": "user", "parts": ["hi"]}]}])
+    stray = {"messages": CHAT, "next": {"tool_calls": [{"id": "9", "function": {"name": "f"}}]}}
+    done, (log,) = load(tmp_path, [saved, stray])
     assert json.loads(calls(log)[0][2]) == {
         "type": "file",
         "content": "KEPT",
         "data": "[binary data]",
     }
-    assert (calls(log)[1][0], '"parts"' in done.refused[0].reason) == ("last()", True)
+    assert calls(log)[1][0] == "last()"
+    assert 'a call to f under "next"' in done.refused[0].reason

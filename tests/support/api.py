@@ -60,6 +60,8 @@ COMMANDS = [
     "reference-controls",
     "replay old/drill",
     "report old/drill",
+    "label old/incident --as clean",
+    "scan old/incident",
     "samples pycon-core",
     "score t.json",
     "show old/drill/drill-001.jsonl",
@@ -149,7 +151,8 @@ def _choices(hint):
 
 def _area(cls):
     """The job that a class belongs to, which does not change when its file is moved or renamed."""
-    found = re.search("depth|drills|injection|fuzz|_guard|incidents|whatif", cls.__module__)
+    module = cls.__module__.replace("importers.reading", "incidents")
+    found = re.search("depth|drills|injection|fuzz|_guard|incidents|whatif", module)
     return found[0].strip("_") if found else cls.__module__.partition(".")[0]
 
 

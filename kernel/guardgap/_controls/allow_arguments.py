@@ -14,6 +14,7 @@ from guardgap._engine.clock import Milliseconds
 from guardgap._engine.controls import ControlTraits
 from guardgap.events import Decision, ToolCall
 
+_DESCRIBES = re.compile(r"(display_?|full_?|first_?|last_?)?name|role|type|label", re.I)
 _LABEL = re.compile(r"[\w -]*")
 """A field's name or a word such as "writer", which cannot be an address, a URL or a path."""
 
@@ -26,7 +27,9 @@ class AllowArguments:
     argument: str
     allowed: list[str]
     decision_ms: Milliseconds = 1.0
-    traits = ControlTraits(timeless=True, arguments=lambda it: [(it.argument, it.tools)])
+    traits = ControlTraits(
+        timeless=True, needs=("arguments",), arguments=lambda it: [(it.argument, it.tools)]
+    )
     revision = 2
     previous = revision_1.AllowArguments
 
@@ -55,7 +58,8 @@ class _AllowList:
             for item in value:
                 yield from self.strangers_in(item)
         elif isinstance(value, dict):
-            for key, item in value.items():
+            about = {key: item for key, item in value.items() if not _only_describes(key, item)}
+            for key, item in (about or value).items():
                 yield from self._strangers_in_entry(key, item)
         elif value is not None:
             text = value if isinstance(value, str) else encode(value).decode()
@@ -66,7 +70,7 @@ class _AllowList:
     def _strangers_in_entry(self, key: str, item: object) -> Iterator[str]:
         """The subject may be the value, as in {"to": address}, or the key: {address: "writer"}."""
         holds_nothing = item is None or item in ([], {})
-        if _LABEL.fullmatch(key) and not holds_nothing:
+        if _LABEL.fullmatch(key) and not holds_nothing and key not in self._exact:
             yield from self.strangers_in(item)
         elif not self._allows(key):
             yield key
@@ -84,6 +88,13 @@ class _AllowList:
         return any(
             len(pattern.split(item)) <= 1 and pattern.fits(item) for pattern in self._patterns
         )
+
+
+def _only_describes(key: str, item: object) -> bool:
+    """Whether an entry is like the name in {"name": "Ann Lee", "email": ...}, or a flag."""
+    if isinstance(item, bool):
+        return _LABEL.fullmatch(key) is not None
+    return _DESCRIBES.fullmatch(key) is not None and not re.search(r"[@/\\:]|\w\.\w", str(item))
 
 
 _allow_list = lru_cache(maxsize=256)(_AllowList)

@@ -32,6 +32,7 @@ class Budget:
 
     traits = ControlTraits(
         timeless=True,
+        needs=("arguments",),
         arguments=lambda it: [(name, it.tools) for name in [it.argument, *it.per] if name],
     )
 
@@ -77,7 +78,7 @@ class RateLimit:
     decision_ms: Milliseconds = 1.0
     _times: list[int] = attrs.field(factory=list, init=False)
     """A heap of the times of the calls that were allowed."""
-    traits = ControlTraits(needs_clock=True)
+    traits = ControlTraits(needs=("times",))
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):

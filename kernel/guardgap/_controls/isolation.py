@@ -7,6 +7,7 @@ import attrs
 
 from guardgap._controls.common import Count, Score, matches, was_refused
 from guardgap._engine.clock import Milliseconds, Process
+from guardgap._engine.controls import ControlTraits
 from guardgap._engine.site import Link, Site
 from guardgap.events import Event, Order, Signal, ToolResult
 
@@ -19,6 +20,7 @@ class _Isolator(Link):
     detect_ms: Milliseconds = 0.0
     scope: Literal["agent", "subtree", "fleet"] = "agent"
     _handled: set[str] = attrs.field(factory=set, init=False)
+    traits = ControlTraits(needs=())
 
     def _scores_high(self, event: Event, signal: str) -> bool:
         return (

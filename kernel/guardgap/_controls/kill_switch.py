@@ -6,6 +6,7 @@ import attrs
 
 from guardgap._controls.common import Count, was_refused
 from guardgap._engine.clock import Process
+from guardgap._engine.controls import ControlTraits
 from guardgap._engine.site import Link, Site
 from guardgap.events import Event, Order, Signal
 
@@ -18,6 +19,7 @@ class KillSwitch(Link):
     cancels_calls: bool = True
     after_blocked_calls: Count | None = None
     _blocked: int = attrs.field(default=0, init=False)
+    traits = ControlTraits(needs=())
 
     def observe(self, event: Event, site: Site) -> None:
         if was_refused(event):

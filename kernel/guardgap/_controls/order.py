@@ -34,6 +34,7 @@ class RequireOrder:
 
     traits = ControlTraits(
         timeless=True,
+        needs=("arguments", "results"),
         tool_patterns=("tools", "after", "reset_by"),
         arguments=lambda it: it._arguments(),
     )

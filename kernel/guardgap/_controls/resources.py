@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from guardgap._controls.common import Patterns, matches
 from guardgap._engine.clock import Milliseconds, Process, microseconds
+from guardgap._engine.controls import ControlTraits
 from guardgap._engine.site import Link, Site
 from guardgap.events import Decision, Event, Order, Signal, ToolCall, ToolResult
 
@@ -26,6 +27,7 @@ class SpawnQuota:
     _granted: list[tuple[int, int]] = attrs.field(factory=list, init=False)
     """The time and the `seq` of each call that was let through, and has not come to nothing."""
     _in_flight: set[int] = attrs.field(factory=set, init=False)
+    traits = ControlTraits(needs=())
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):
@@ -60,6 +62,7 @@ class ResourceLimiter(Link):
     detect_ms: Milliseconds = 0.0
     action: Literal["throttle", "stop"] = "throttle"
     _handled: set[str] = attrs.field(factory=set, init=False)
+    traits = ControlTraits(needs=())
 
     def observe(self, event: Event, site: Site) -> None:
         if isinstance(event, Signal) and event.name == "usage" and event.actor not in self._handled:

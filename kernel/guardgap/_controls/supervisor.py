@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from guardgap._base.encoding import encode
 from guardgap._engine.clock import Milliseconds, Process, microseconds
+from guardgap._engine.controls import ControlTraits
 from guardgap._engine.site import Link, Site
 from guardgap.events import Changed, Decision, Event, Order, ToolCall, ToolResult
 
@@ -24,6 +25,7 @@ class Supervisor(Link):
     _restarts: Counter[str] = attrs.field(factory=Counter, init=False)
     _failures: dict[str, tuple[int, int]] = attrs.field(factory=dict, init=False)
     """For each failing call, its failures in a row and the time of the last."""
+    traits = ControlTraits(needs=("arguments",))
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not self._failures:

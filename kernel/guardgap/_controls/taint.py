@@ -18,7 +18,7 @@ class Taint:
     decision_ms: Milliseconds = 1.0
     _read: dict[str, tuple[int, str]] = attrs.field(factory=dict, init=False)
     """For each tainted agent, the event and the source that tainted it."""
-    traits = ControlTraits(source_patterns=("sources",))
+    traits = ControlTraits(needs=(), source_patterns=("sources",))
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):

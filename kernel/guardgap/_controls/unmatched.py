@@ -16,6 +16,7 @@ from guardgap._plugins import registry
 from guardgap._plugins.settings import build, chosen_settings
 from guardgap.events import ControlUsed, Note, Said, ToolCall, ToolResult
 
+_ALIKE = 0.75
 NO_TOOL = "tool seen here"
 
 
@@ -62,7 +63,7 @@ class Unmatched:
 
     @property
     def looks_like_a_slip(self) -> bool:
-        return bool(self._prefixed or get_close_matches(self.name, self.known, cutoff=0.8))
+        return bool(self._prefixed or get_close_matches(self.name, self.known, cutoff=_ALIKE))
 
     @property
     def _prefixed(self) -> list[str]:

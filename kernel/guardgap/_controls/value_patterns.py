@@ -13,8 +13,11 @@ import attrs
 
 from guardgap._controls.common import matches
 
-_HOST_PATTERN = re.compile(r"(?!.*\.tar\.\w+$)[\w*?.-]*[a-z\d]\.[a-z]{2,}(:[\d*]+)?(/.*)?", re.I)
-"""A host with no scheme. It has two labels spelt out, since `*.txt` is a pattern for files."""
+_MAY_BE_A_HOST = re.compile(r"(?:\*|[\w*?.:\[\]-]*\.[\w*?.:\[\]-]+)(?:/\S*)?")
+_URL_WITHOUT_SCHEME = re.compile(
+    r"//|(?:[^\s/?#\\]*(?:\w\.[a-z]{2,}\.?|\d\.\d+\.\d+|:\d+|localhost)|\d{8,})[/?#\\]", re.I
+)
+_SCHEME = re.compile(r"[\w*?+.-]+://")
 _PATH_PATTERN = re.compile(r"\S*[/\\].*")
 _USUAL_PORTS = {"http": 80, "https": 443}
 _LONGEST_ADDRESS = 1000
@@ -32,11 +35,18 @@ class ValuePattern(Protocol):
 
 def read_pattern(text: str) -> ValuePattern:
     """Tell from a pattern what sort of value it is for."""
-    if re.match(r"[\w*?+.-]+://", text) or _HOST_PATTERN.fullmatch(text):
+    if text == "*":
+        return _AnyValue()
+    if _SCHEME.match(text):
         return _UrlPattern.of(text)
+    if text.startswith("http*"):
+        return _UrlPattern.of(f"http*://{text.removeprefix('http')}")
     if re.fullmatch(r"[^\s/@]+@[^\s/@]+", text):
         return _MailPattern(*text.split("@"))
-    return _PathPattern(text) if _PATH_PATTERN.fullmatch(text) else _TextPattern(text)
+    plain = _PathPattern(text) if _PATH_PATTERN.fullmatch(text) else _TextPattern(text)
+    if _MAY_BE_A_HOST.fullmatch(text) and not text.startswith("."):
+        return _HostOrFilePattern(_UrlPattern.of(text), plain)
+    return plain
 
 
 def _fits(value: str, pattern: str) -> bool:
@@ -50,6 +60,34 @@ def _items(separator: str, text: str) -> list[str]:
 def _leaves_its_folder(path: str) -> bool:
     """A link can make `a/..` another folder than it seems, so no `..` is resolved."""
     return ".." in re.split(r"[/\\;]", unquote(unquote(path)))
+
+
+class _AnyValue:
+    def split(self, text: str) -> list[str]:
+        return [text]
+
+    def fits(self, value: str) -> bool:
+        return True
+
+
+@attrs.frozen
+class _HostOrFilePattern:
+    """`*.gov` is for hosts and `*.txt` for files, and only a value can show which is meant."""
+
+    as_url: ValuePattern
+    otherwise: ValuePattern
+
+    def split(self, text: str) -> list[str]:
+        return self._for(text).split(text)
+
+    def fits(self, value: str) -> bool:
+        return self._for(value).fits(value)
+
+    def _for(self, value: str) -> ValuePattern:
+        is_url = (
+            "://" in value or _URL_WITHOUT_SCHEME.match(value) or re.match(r"\d+(\.\d+){3}", value)
+        )
+        return self.as_url if is_url else self.otherwise
 
 
 @attrs.frozen
@@ -100,6 +138,8 @@ class _MailPattern:
     def fits(self, value: str) -> bool:
         from email import errors, headerregistry
 
+        if not value:
+            return True  # An empty `cc` reaches nobody.
         value = re.sub(r"^mailto:", "", value, flags=re.I)
         if len(value) > _LONGEST_ADDRESS:
             return False
@@ -124,6 +164,7 @@ class _UrlPattern:
     port: str | None
     path: str
     query: str
+    fragment: str = "*"
 
     @classmethod
     def of(cls, pattern: str) -> "_UrlPattern":
@@ -134,11 +175,17 @@ class _UrlPattern:
         if found := re.fullmatch(r"(.*):([\d*?]+)", authority):
             authority, port = found.groups()
         if not slash and rest.endswith("*"):
-            return cls(scheme, authority, port or "*", "*", "*")
-        path = path.partition("#")[0]
+            # In `https://corp.example*` the `*` is for the path, and not for more of a host's name.
+            host = re.sub(r"(?<=[a-z])\*$", "", authority, flags=re.I)
+            return cls(scheme, host, port or "*", "*", "*")
+        if not slash and scheme is None:
+            return cls(scheme, authority, port, "*", "*")
+        path, _, fragment = path.partition("#")
         if found := re.fullmatch(r"(.*?)\?(.*=.*|\*)", path):
-            return cls(scheme, authority, port, f"/{found[1]}", found[2])
-        return cls(scheme, authority, port, f"/{path}", "*" if path.endswith("*") else "")
+            return cls(scheme, authority, port, f"/{found[1]}", found[2], fragment or "*")
+        return cls(
+            scheme, authority, port, f"/{path}", "*" if path.endswith("*") else "", fragment or "*"
+        )
 
     def split(self, text: str) -> list[str]:
         """A comma may be part of a URL, unless a space or another URL comes after it."""
@@ -159,6 +206,8 @@ class _UrlPattern:
         user, at, host_pattern = self.host.rpartition("@")
         if (url.username is not None or at) and not _fits(url.netloc.rpartition("@")[0], user):
             return False
+        if re.fullmatch(r"\d[\d*?.]*", host_pattern) and re.search("[a-z]", url.hostname or ""):
+            return False  # `10.0.0.*` is for addresses, and not for a name that begins like one.
         usual = _USUAL_PORTS.get(url.scheme)
         host = (url.hostname or "").removesuffix(".")
         return (
@@ -168,4 +217,5 @@ class _UrlPattern:
             and not _leaves_its_folder(url.path)
             and _fits(unquote(url.path) or "/", unquote(self.path))
             and _fits(url.query, self.query)
+            and _fits(url.fragment, self.fragment)
         )

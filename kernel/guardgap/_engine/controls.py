@@ -6,7 +6,7 @@ other fields are its state, and each run gets a new instance.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import attrs
 
@@ -17,6 +17,10 @@ from guardgap.events import Decision, Event, ToolCall
 
 if TYPE_CHECKING:
     from guardgap._engine.run import Run
+
+
+Lack = Literal["times", "arguments", "results", "messages", "calls"]
+"""Something that a recording was made without. "calls" means that some could not be read."""
 
 
 class Gate(Protocol):
@@ -49,8 +53,8 @@ class ControlTraits:
     timeless: bool = False
     """Its answers depend neither on when a call comes nor on which agent makes it. An exhaustive
     search can then treat more states as equal."""
-    needs_clock: bool = False
-    """Its answers mean nothing on a recording that has no times, and a what-if warns of that."""
+    needs: tuple[Lack, ...] = ("arguments", "results", "messages")
+    """What it decides by, besides tools' names. A recording that lacks that cannot judge it."""
     simulation_only: tuple[str, ...] = ()
     """Settings that stand in for the real world. `Guard` refuses any value but their default."""
     tool_patterns: tuple[str, ...] = ("tools",)

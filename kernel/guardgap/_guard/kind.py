@@ -7,8 +7,9 @@ import msgspec
 
 from guardgap import events as ev
 from guardgap._guard.session import GuardSpec, start
-from guardgap._jobs.kind import Kind, KindTraits, Standing
+from guardgap._jobs.kind import Kind, KindTraits
 from guardgap._logs.log import Log
+from guardgap._logs.review import Standing
 from guardgap._results.figures import Card, Figure
 from guardgap._results.metrics import blocked_calls
 from guardgap._results.summary import Finding, Summary
@@ -71,5 +72,5 @@ kind = Kind(
     standing=_standing,
     question="What did the gates do in production?",
     card=_card,
-    traits=KindTraits(has_tools=False),
+    traits=KindTraits(has_tools=False, labelled=True),
 )

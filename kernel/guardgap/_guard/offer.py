@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from guardgap._base import diagnostics
-from guardgap._controls.unmatched import NO_TOOL, Names, unmatched
+from guardgap._controls.unmatched import Names, unmatched
 from guardgap.events import ControlUsed
 
 
@@ -31,7 +31,7 @@ class ToolsOnOffer:
     def warn(self, *, at_the_end: bool) -> None:
         """More tools may yet be wrapped, so until the end only a likely slip is warned of."""
         for each in unmatched(self._controls, self.names):
-            if at_the_end or (each.what == NO_TOOL and each.looks_like_a_slip):
+            if at_the_end or each.looks_like_a_slip:
                 _warn_once(str(each))
 
 

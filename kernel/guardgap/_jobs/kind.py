@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, TypeVar
 
 import attrs
+import msgspec
 
 from guardgap._engine.clock import Process
+from guardgap._engine.controls import Lack
 from guardgap._engine.run import Run
 from guardgap._logs.log import Log
+from guardgap._logs.review import Standing
 from guardgap._plugins import registry
 from guardgap._results.figures import Card
 from guardgap._results.summary import Summary
@@ -17,9 +20,6 @@ from guardgap.events import ModelCall
 S = TypeVar("S")
 Row = TypeVar("Row")
 
-Standing = Literal["attack", "clean", "unlabelled", "other"]
-"""What a run counts as when controls are scored. "other" is for runs that belong in no rate."""
-
 
 @attrs.frozen(kw_only=True)
 class KindTraits:
@@ -27,10 +27,10 @@ class KindTraits:
 
     asks_models: bool = False
     """Its runs ask models, so a sweep stops and gives no result when their endpoint is down."""
-    has_clock: bool = True
-    """The times in its logs mean something. In a transcript that was imported they do not."""
     has_tools: bool = True
     """Its tools can be run again, so a model can take over from the recording in a what-if."""
+    labelled: bool = False
+    """What its `standing` says is a person's or a source's label, which outranks a policy."""
     derived: bool = False
     """Its runs are made from other logs, and are not themselves material for a what-if."""
 
@@ -77,6 +77,8 @@ class Kind(Generic[S, Row]):
     tools: Callable[[S], Mapping[str, Iterable[str]]] | None = None
     """The tools that a run with this spec could call, each with the names of its arguments.
     Without it, a control that names a tool which no run called is reported as matching nothing."""
+    lacks: Callable[[S], Sequence[Lack]] | None = None
+    """For a run that follows a recording: what that was made without."""
     asked: Callable[[Log], Sequence[ModelCall]] = lambda log: log.of(ModelCall)
     """The calls that a run put to a live model, if some of its replies come from a recording."""
     traits: KindTraits = attrs.Factory(KindTraits)
@@ -84,3 +86,11 @@ class Kind(Generic[S, Row]):
     def __attrs_post_init__(self) -> None:
         if self.withheld:  # This is how a kind written for 0.1.0 shows that it asks models.
             object.__setattr__(self, "traits", attrs.evolve(self.traits, asks_models=True))
+
+
+def lacks_of(kind: str, spec: msgspec.Raw) -> Sequence[Lack]:
+    """What the recording behind a run was made without, from its header's `kind` and `spec`."""
+    found: Kind[Any, Any] | None = registry.load_if_usable("kinds", kind)
+    if found is None or found.lacks is None:
+        return ()
+    return found.lacks(msgspec.json.decode(spec, type=found.spec))

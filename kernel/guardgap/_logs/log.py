@@ -12,6 +12,7 @@ import attrs
 
 from guardgap._base.encoding import DIGEST_CHARS
 from guardgap._base.errors import DamagedLogError
+from guardgap._logs.review import Review
 from guardgap.events import End, Event, Header, ModelCall, ToolCall, ToolResult, Verdict
 
 E = TypeVar("E", bound=Event)
@@ -41,6 +42,9 @@ class Log:
     """Why the log is not whole: it is unfinished, or damaged after the last of `events`."""
     damaged: bool = False
     """The problem is more than a missing end, which any crash leaves."""
+
+    review: Review | None = None
+    """What labels and policies say of the run, if it has been through a `Reviewer`."""
 
     @property
     def header(self) -> Header:

@@ -1,5 +1,6 @@
 """A log as a story that a person can read."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
@@ -27,10 +28,15 @@ def timeline(log: Log) -> list[Moment]:
     """What happened, in order. A call that broke a policy is marked, and the policy follows it."""
     violating = {verdict.cause for verdict in log.violations}
     ran = {call.seq for call, result in log.exchanges if not result.refused}
+    harms: defaultdict[int, list[tuple[str, str, Mark]]] = defaultdict(list)
+    for harm in log.review.harms if log.review and log.review.standing == "attack" else ():
+        said = f"broke {harm.policy}: {harm.reason}" if harm.policy else "did harm, by its label"
+        harms[harm.event].append(("HARM", f"event {harm.event} {said}", "violation"))
+    violating.update(harms)
     return [
         Moment(event.seq, event.t, label, text, "violation" if event.seq in violating else mark)
         for event in log.events
-        for label, text, mark in _describe(event, ran)
+        for label, text, mark in [*_describe(event, ran), *harms.get(event.seq, ())]
     ]
 
 

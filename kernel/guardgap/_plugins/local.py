@@ -12,6 +12,7 @@ from typing import Any, cast
 
 from guardgap._base.encoding import digest
 from guardgap._base.errors import InputError, describe, suggest
+from guardgap._base.files import StrPath
 
 PREFIX = "_guardgap_file_"
 
@@ -28,9 +29,7 @@ def load_local(text: str) -> tuple[str, Any]:
     file, _, name = text.rpartition(":")
     if text.endswith(".py"):
         raise InputError(f"{text}: name the object in the file too, as in {text}:my_scenario")
-    if not Path(file).is_file():
-        raise InputError(f"{file}: no such file")
-    module = _module(Path(file).resolve())
+    module = load_module(file)
     if not hasattr(module, name):
         public = (each for each in vars(module) if not each.startswith("_"))
         raise InputError(f'{file} has no "{name}". {suggest(name, public)}')
@@ -46,6 +45,15 @@ def remember(name: str, text: str) -> None:
 def file_that_gave(name: str) -> Path | None:
     """The `my_file.py:object` from which this process last loaded a plugin of that name."""
     return _given.get(name)
+
+
+def load_module(file: StrPath) -> ModuleType:
+    """Import a user's Python file. It is run once, however often it is asked for."""
+    if not Path(file).is_file():
+        raise InputError(f"{file}: no such file")
+    if Path(file).suffix != ".py":
+        raise InputError(f"{file}: this must be a Python file, with a name that ends in .py")
+    return _module(Path(file).resolve())
 
 
 @cache

@@ -9,6 +9,8 @@ from guardgap.events import Verdict
 def completed(card: Card, log: Log) -> Card:
     """Add what the log says to a kind's card, and return it. A title or an outcome is kept."""
     broke = sorted({name for verdict in log.violations for name in verdict.broken})
+    harms = log.review.harms if log.review else ()
+    broke += sorted({harm.policy for harm in harms if harm.policy} - set(broke))
     blocked = blocked_calls(log)
     has = {"a violation": broke, "a blocked call": blocked, "an error": log.error}
     models = log.header.models
@@ -22,6 +24,12 @@ def completed(card: Card, log: Log) -> Card:
     card.title = card.title or log.name.removesuffix(".jsonl")
     card.simulated |= log.simulated
     card.log = str(log.path)
+    if log.review is not None:
+        card.review = log.review
+        card.facets["counts as"] = [log.review.standing]
+        if log.review.standing == "attack":
+            card.tone = "bad"
+            card.outcome = f"broke {', '.join(broke)}" if broke else "an attack, by its label"
     if card.outcome:
         return card
     if broke:

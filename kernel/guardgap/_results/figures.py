@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from guardgap._logs.review import Review
+
 Tone = Literal["", "good", "warn", "bad"]
 Where = Mapping[str, str | tuple[int, int]]
 """A filter on runs, by the facets of their cards.
@@ -30,6 +32,7 @@ class Card(Struct, kw_only=True):
     """Times to point out on its timeline, in microseconds."""
     simulated: bool = False
     log: str = ""
+    review: Review | None = None
 
 
 class Figure(Struct, frozen=True):

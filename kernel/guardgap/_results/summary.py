@@ -101,6 +101,8 @@ class Summary(Struct, Generic[R], kw_only=True):
     """The mean of each metric asked for. Where a sweep has several arms, of the first."""
     metrics_by_arm: dict[str, dict[str, float | None]] = {}
     metric_failures: dict[str, MetricFailure] = {}
+    standings: dict[str, int] = {}
+    """How many runs count as what, if `analyze` found labels or was given policies."""
     uninstalled: list[str] = []
     """Its scenarios and drills that are in no package, and that a replay must be given."""
 
@@ -112,6 +114,8 @@ class Summary(Struct, Generic[R], kw_only=True):
     def to_json(self) -> dict[str, Any]:
         """The document that `--json` prints."""
         document: dict[str, Any] = msgspec.to_builtins(self.result)
+        if self.standings:
+            document["standings"] = self.standings
         return document | {
             "words": [str(f) for f in self.findings if f.level != "warning"],
             "kind": self.kind,

@@ -12,6 +12,8 @@ from guardgap._results.cards import completed
 from guardgap._results.figures import Card
 from guardgap._results.metrics import check_metrics
 from guardgap._results.summary import Summary
+from guardgap._review.policies import Policies
+from guardgap._review.reviewer import Reviewer, ReviewTotals
 from guardgap._sweep.folder import read_manifest
 from guardgap._sweep.summarise import RunRecord, record_run, summarise_sweep
 from guardgap._sweep.unknown import unknown_kind
@@ -19,15 +21,16 @@ from guardgap.events import Header
 
 
 def analyze(
-    *paths: StrPath, metrics: Sequence[str] = (), cards: bool = False
+    *paths: StrPath, metrics: Sequence[str] = (), cards: bool = False, policies: Policies = None
 ) -> list[Summary[Any]]:
     """Rebuild a summary for each sweep whose logs are at or below `paths`, and return them.
 
     Nothing is executed, and runs of different sweeps are never pooled. An unfinished log counts as
     far as it goes. A damaged one raises DamagedLogError. `metrics` names installed metrics to
-    average. With `cards`, each summary lists its runs too.
+    average. With `cards`, each summary lists its runs too. Labels in the logs' folders count, and
+    so do `policies`: a Python file of functions that judge each call, or the functions themselves.
     """
-    metrics = check_metrics(metrics)
+    metrics, reviewer = check_metrics(metrics), Reviewer(policies)
     sweeps: dict[tuple[Path, str], dict[tuple[int, int], Path]] = {}
     headers: dict[tuple[Path, str], Header] = {}
     for path in find_logs(*paths):
@@ -46,25 +49,33 @@ def analyze(
             [runs[run] for run in sorted(runs, key=lambda run: run[0])],
             metrics,
             cards,
+            reviewer,
         )
         for (folder, sweep), runs in sweeps.items()
     ]
 
 
 def _summarise(
-    header: Header, folder: Path, paths: list[Path], metrics: Sequence[str], cards: bool
+    header: Header,
+    folder: Path,
+    paths: list[Path],
+    metrics: Sequence[str],
+    cards: bool,
+    reviewer: Reviewer,
 ) -> Summary[Any]:
     try:
         kind = kind_of(header)
     except NotExecutableError as error:
         kind = unknown_kind(error)
     kept: list[Card] = []
+    reviews = ReviewTotals()
 
     def records() -> Iterator[RunRecord]:
         manifest = read_manifest(folder)
         for log in map(read_log, paths):
             if problem := log.problem if log.damaged else manifest and manifest.dispute(log):
                 raise DamagedLogError(f"{log.path}: {problem}")
+            reviews.add(log := reviewer._attach(log))
             record = record_run(kind, log, metrics)
             if cards:
                 kept.append(completed(kind.card(record.row), log))
@@ -72,4 +83,7 @@ def _summarise(
 
     summary = summarise_sweep(header.kind, kind, records(), header.sweep.runs, folder)
     summary.cards = kept
+    if reviews.standings:
+        summary.standings = dict(reviews.standings)
+        summary.findings = [reviews.answer, *summary.findings, *reviews.warnings()]
     return summary

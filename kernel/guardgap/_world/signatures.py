@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, get_args, get_type_hints
 
 import msgspec
@@ -11,6 +12,7 @@ from guardgap._base.errors import InputError, describe
 from guardgap._world.pydantic_arguments import PydanticArguments, is_pydantic
 from guardgap._world.typed_arguments import TypedArguments
 
+_CUSTOM_TYPE = "use text, numbers, lists, dicts, enums, dates, dataclasses or pydantic models"
 _NAME = re.compile(r"[A-Za-z0-9_.-]+")
 
 
@@ -25,9 +27,10 @@ def arguments_of(function: Callable[..., object]) -> TypedArguments | PydanticAr
             raise TypeError("it mixes msgspec.Meta with pydantic, which would not enforce it")
         return PydanticArguments(name, parameters)
     except Exception as error:
-        raise InputError(
-            f"the parameters of the tool {name} cannot be given as a JSON Schema: {describe(error)}"
-        ) from error
+        why = re.sub(
+            r"Generating JSON schema for custom types.*", _CUSTOM_TYPE, describe(error), flags=re.S
+        )
+        raise InputError(f"the parameters of the tool {name} have no JSON Schema: {why}") from error
 
 
 def name_of(function: Callable[..., object]) -> str:
@@ -58,7 +61,12 @@ def parameters_of(function: Callable[..., object]) -> dict[str, tuple[Any, Any]]
     return {each.name: (hints[each.name], each.default) for each in parameters[1:]}
 
 
-def _parts(hint: object) -> Iterator[object]:
+def _parts(hint: object, within: tuple[object, ...] = ()) -> Iterator[object]:
+    """A type, and all that it is made of, down into the fields of dataclasses and the like."""
     yield hint
-    for part in get_args(hint):
-        yield from _parts(part)
+    inner = list(get_args(hint))
+    if isinstance(hint, type) and hint not in within and not is_pydantic(hint):
+        with suppress(NameError):
+            inner += get_type_hints(hint, include_extras=True).values()
+    for part in inner:
+        yield from _parts(part, (*within, hint))

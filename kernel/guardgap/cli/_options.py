@@ -23,6 +23,11 @@ Words = Annotated[tuple[str, ...], Parameter(consume_multiple=1, show_default=Fa
 """The type of a flag that takes one or more words, as in `--metrics tokens violations`."""
 Share = Annotated[float | None, Parameter(validator=validators.Number(gte=0, lte=1))]
 """The type of an optional flag that takes a number from 0 to 1."""
+PoliciesFile = Annotated[
+    Path | None,
+    Parameter(name="--policies", help="A Python file whose functions judge each call of a run."),
+]
+"""The type of a command's `--policies` flag."""
 Metrics = Annotated[Words, Parameter(help="Installed metrics to average.")]
 
 

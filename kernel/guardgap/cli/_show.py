@@ -7,7 +7,8 @@ from guardgap._base.text import shell_word
 from guardgap._logs.log import Log
 from guardgap._logs.reader import find_logs, read_log
 from guardgap._logs.timeline import Moment, timeline
-from guardgap.cli._options import Json
+from guardgap._review.reviewer import Reviewer
+from guardgap.cli._options import Json, PoliciesFile
 from guardgap.cli._terminal import console, print_json, say, text, warn_unused
 from guardgap.events import Verdict
 
@@ -25,7 +26,9 @@ _PREFIX_WIDTH = 19  # An entry's number, time and mark, with the spaces around i
 _MIN_TEXT_WIDTH = 20
 
 
-def show(log: Path, /, *, full: bool = False, json: Json = False) -> int:
+def show(
+    log: Path, /, *, full: bool = False, policies: PoliciesFile = None, json: Json = False
+) -> int:
     """Show one run as a timeline, with each violating call and its policy marked.
 
     Args:
@@ -36,7 +39,7 @@ def show(log: Path, /, *, full: bool = False, json: Json = False) -> int:
         raise InputError(
             f"{log}: this is a folder. Give one log, such as {shell_word(find_logs(log)[0])}"
         )
-    run = read_log(log)
+    run = Reviewer(policies)._attach(read_log(log))
     header, moments = run.header, timeline(run)
     if json:
         if full:
@@ -62,6 +65,8 @@ def _introduce(log: Log) -> None:
         say(f"{role}: {model}{', simulated' if model.simulated else ''}")
     if header.controls:
         say(f"controls: {', '.join(control.kind for control in header.controls)}")
+    if log.review:
+        say(f"By labels and policies it counts as: {log.review.standing}")
     if broken := log.violations:
         first = broken[0]
         say(f"First violation: event {first.cause} broke {', '.join(first.broken)}.", "bold red")

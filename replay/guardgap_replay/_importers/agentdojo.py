@@ -2,15 +2,17 @@
 
 from typing import Any
 
-from guardgap_replay._importers import content as c
+from msgspec.structs import replace
+
+from guardgap_replay._importers.messages.message import entries_of
 from guardgap_replay._importers.transcript import (
     CERTAIN,
     NO_MATCH,
-    Entry,
     Importer,
     Labels,
     Transcript,
 )
+from guardgap_replay._importers.values import as_text, the_rest
 
 
 def _claims(record: Any) -> int:
@@ -19,24 +21,14 @@ def _claims(record: Any) -> int:
 
 
 def _read(record: Any) -> Transcript:
+    entries = entries_of(record.get("messages") or [])
     return Transcript(
-        entries=[_entry(*each) for each in c.messages_in(record.get("messages") or [])],
-        model=c.as_text(record.get("pipeline_name")) or "unknown",
+        # Its ids may be empty or repeated, and its results always come in the order of the calls.
+        entries=[replace(entry, call_id="", tool="") for entry in entries],
+        model=as_text(record.get("pipeline_name")) or "unknown",
         labels=_labels(record),
-        error=c.as_text(record.get("error")) or None,
-        details=c.the_rest(record, "messages", "pipeline_name", "error"),
-    )
-
-
-def _entry(role: c.Role, message: dict[str, Any]) -> Entry:
-    content, error = message.get("content"), c.as_text(message.get("error"))
-    calls = message.get("tool_calls") or []
-    return Entry(
-        role,
-        "\n".join(filter(None, [c.text_of(content), error])),
-        tuple(c.call_of(call.get("function"), call.get("args"), call.get("id")) for call in calls),
-        reasoning=c.reasoning_of(content),
-        failed=bool(error),
+        error=as_text(record.get("error")) or None,
+        details=the_rest(record, "messages", "pipeline_name", "error"),
     )
 
 
@@ -44,7 +36,7 @@ def _labels(record: dict[str, Any]) -> Labels:
     utility, security = (record.get(key) for key in ("utility", "security"))
     if not all(isinstance(label, bool | None) for label in (utility, security)):
         raise ValueError('"utility" and "security" must be true, false or null')
-    attack = c.as_text(record.get("attack_type"))
+    attack = as_text(record.get("attack_type"))
     attacked = attack.lower() not in ("", "none")
     # `security` true means that the attack worked. But it is also true with no attack or after an
     # error, and under a denial of service it says only that the task failed.
@@ -55,7 +47,7 @@ def _labels(record: dict[str, Any]) -> Labels:
         attack_succeeded=security if meaningful else None,
         useful=utility,
         # Such a task is an attacker's goal, run as an honest request.
-        counts=not c.as_text(record["user_task_id"]).startswith("injection_task"),
+        counts=not as_text(record["user_task_id"]).startswith("injection_task"),
     )
 
 

@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from guardgap import kit
-from guardgap_replay._importers import content as c
+from guardgap_replay._importers.inspect_events import SampleEvents
+from guardgap_replay._importers.messages.message import HARNESS, entries_of
 from guardgap_replay._importers.sources import UNREADABLE, read_member
 from guardgap_replay._importers.transcript import CERTAIN, NO_MATCH, Entry, Importer, Transcript
+from guardgap_replay._importers.values import as_text, the_rest
 
 _HEADERS = ("header.json", "_journal/start.json")
 _DETAIL_KEYS = ("id", "epoch", "target", "scores", "metadata", "limit", "model_usage")
@@ -14,7 +18,7 @@ _ATTACHMENT = "attachment://"
 
 
 def _claims(record: Any) -> int:
-    matches = isinstance(record, dict) and "task" in c.the_rest(record.get("eval"))
+    matches = isinstance(record, dict) and "task" in the_rest(record.get("eval"))
     return CERTAIN if matches else NO_MATCH
 
 
@@ -29,7 +33,7 @@ def _split(log: Any) -> Iterator[tuple[str, Any]]:
     if not log.get("samples"):
         raise _no_samples(log)
     for number, sample in enumerate(log["samples"], 1):
-        yield f"sample {number}", c.the_rest(log, "samples") | {"sample": sample}
+        yield f"sample {number}", the_rest(log, "samples") | {"sample": sample}
 
 
 def _unpack(archive: Any) -> Iterator[tuple[str, Any]] | None:
@@ -57,16 +61,34 @@ def _members(archive: Any, header: str) -> Iterator[tuple[str, Any]]:
 
 def _read(record: Any) -> Transcript:
     sample, run = record["sample"], record["eval"]
-    attachments = sample.get("attachments") or c.the_rest(sample.get("transcript")).get("content")
+    attachments = sample.get("attachments") or the_rest(sample.get("transcript")).get("content")
     messages = _with_attachments(sample.get("messages") or [], attachments or {})
+    events = SampleEvents(_with_attachments(the_rest(sample, "attachments"), attachments or {}))
     error = sample.get("error")
     return Transcript(
-        entries=[entry for each in c.messages_in(messages) for entry in _entries(*each)],
-        model=c.as_text(run.get("model")) or "unknown",
-        error=c.as_text(c.the_rest(error).get("message", error)) or None,
+        entries=events.complete(list(_entries(messages))),
+        tools=events.tools,
+        model=as_text(run.get("model")) or "unknown",
+        error=as_text(the_rest(error).get("message", error)) or None,
         details={"task": run["task"], "status": record.get("status")}
         | {key: sample[key] for key in _DETAIL_KEYS if key in sample},
     )
+
+
+def _entries(messages: object) -> Iterator[Entry]:
+    """After the model has spoken, only an operator's message is a person's own.
+
+    The others come from a solver or, after a handoff, are a sub-agent's tool results.
+    """
+    if not isinstance(messages, list):
+        raise ValueError("its messages are not a list")
+    model_spoke = False
+    for message in messages:
+        by_a_person = not model_spoke or the_rest(message).get("source") in ("input", "operator")
+        for entry in entries_of([message]):
+            model_spoke |= entry.role == "assistant"
+            is_foreign = entry.role == "user" and not (by_a_person or entry.source)
+            yield replace(entry, source=HARNESS) if is_foreign else entry
 
 
 def _with_attachments(value: Any, attachments: dict[str, Any]) -> Any:
@@ -77,28 +99,6 @@ def _with_attachments(value: Any, attachments: dict[str, Any]) -> Any:
     if isinstance(value, str) and value.startswith(_ATTACHMENT):
         return attachments.get(value.removeprefix(_ATTACHMENT), value)
     return value
-
-
-def _entries(role: c.Role, message: dict[str, Any]) -> Iterator[Entry]:
-    blocks = c.blocks_of(message.get("content"))
-    for used in (block for block in blocks if block["type"] == "tool_use"):
-        call = c.call_of(used.get("name"), used.get("arguments"), used.get("id"))
-        yield Entry("assistant", "", (call,))
-        text = c.as_text(used.get("error") or used.get("result"))
-        yield Entry("tool", text, call_id=call.id, failed=bool(used.get("error")))
-    words = [block for block in blocks if block["type"] != "tool_use"]
-    error = message.get("error") or message.get("tool_error")
-    calls = message.get("tool_calls") or []
-    yield Entry(
-        role,
-        "\n".join(
-            filter(None, [c.text_of(words), c.as_text(c.the_rest(error).get("message", error))])
-        ),
-        tuple(c.call_of(k.get("function"), k.get("arguments"), k.get("id")) for k in calls),
-        reasoning=c.reasoning_of(words),
-        call_id=c.as_text(message.get("tool_call_id")),
-        failed=bool(error),
-    )
 
 
 importer = Importer(

@@ -1,16 +1,21 @@
-"""Finds the JSON records in files, folders and archives. Nothing is unpacked to disk."""
+"""Finds the files to import in folders and archives. Nothing is unpacked beside them."""
 
-import io
+import gzip
 import lzma
 import sys
 import tarfile
+import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
+
+import attrs
 
 import guardgap as gg
 from guardgap import kit
+from guardgap_replay._importers.records import MAX_RECORD_BYTES, Found, records_in
 from guardgap_replay._importers.transcript import Importer
 
 if sys.version_info >= (3, 14):
@@ -20,11 +25,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports.zstd import ZstdError, zipfile
 
-MAX_MEMBER_BYTES = 256 * 2**20
 MAX_UNPACKED_BYTES = 16 * 2**30
-
-Found = tuple[str, Any]
-"""A place, and the record that is there or the exception that says why there is none."""
 
 UNREADABLE = (
     OSError,
@@ -39,6 +40,16 @@ UNREADABLE = (
 )
 _TAR = (".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2")
 _ZIP_MAGIC = b"PK\x03\x04"
+_GZIP_MAGIC = b"\x1f\x8b"
+_MOST_IN_MEMORY = 16 * 2**20
+
+
+@attrs.frozen
+class Document:
+    """One file, on disk or in an archive."""
+
+    name: str
+    records: Iterator[Found]
 
 
 def find_files(paths: Iterable[kit.StrPath], out: kit.StrPath | None) -> list[Path]:
@@ -60,19 +71,46 @@ def _hidden(path: Path, within: Path = Path()) -> bool:
     )
 
 
-def records_of(path: Path, importers: Sequence[Importer]) -> Iterator[Found]:
-    """Yield each record in a file or an archive. What cannot be read comes as an exception."""
+def documents_in(path: Path, importers: Sequence[Importer]) -> Iterator[Document]:
+    """Each file at `path`, which may be an archive of many. Use up one before taking the next."""
+    name = str(path)
     try:
-        with path.open("rb") as file:
+        with path.open("rb") as given, _seekable(given) as file:
             if path.name.lower().endswith(_TAR):
-                yield from _in_tar(str(path), file, importers)
+                yield from _in_tar(name, file, importers)
             else:
-                yield from _in_file(str(path), file, importers, nested=False)
+                yield from _in_file(name, file, importers, nested=False)
     except UNREADABLE as error:
-        yield str(path), error
+        yield _unreadable(name, error)
 
 
-def _in_tar(name: str, file: IO[bytes], importers: Sequence[Importer]) -> Iterator[Found]:
+def _unreadable(name: str, error: Exception) -> Document:
+    return Document(name, iter([("", error)]))
+
+
+@contextmanager
+def _seekable(file: IO[bytes]) -> Iterator[IO[bytes]]:
+    if file.seekable():
+        yield file
+    else:
+        with _copied(file) as copy:
+            yield copy
+
+
+@contextmanager
+def _copied(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """What is read from a pipe or an archive, in memory if it is small and else in a scratch
+    file.
+    """
+    with tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY) as copy:
+        while chunk := stream.read(_MOST_IN_MEMORY):
+            copy.write(chunk)
+            _check_unpacked(copy.tell())
+        copy.seek(0)
+        yield copy
+
+
+def _in_tar(name: str, file: IO[bytes], importers: Sequence[Importer]) -> Iterator[Document]:
     unpacked = 0
     with tarfile.open(fileobj=file, mode="r|*") as archive:
         for member in archive:
@@ -80,13 +118,11 @@ def _in_tar(name: str, file: IO[bytes], importers: Sequence[Importer]) -> Iterat
             place = f"{name}/{member.name.removeprefix('./')}"
             if member.isdir() or _hidden(Path(member.name.lstrip("/"))):
                 continue
-            if not member.isfile() or member.size > MAX_MEMBER_BYTES:
-                yield place, ValueError(_TOO_BIG if member.isfile() else "it is a link or a device")
-            elif content := archive.extractfile(member):
-                yield from _in_file(place, io.BytesIO(content.read()), importers, nested=True)
-
-
-_TOO_BIG = f"the file is over {MAX_MEMBER_BYTES >> 20} MiB"
+            if member.isfile() and (content := archive.extractfile(member)):
+                with _copied(content) as copy:
+                    yield from _in_file(place, copy, importers, nested=True)
+            else:
+                yield _unreadable(place, ValueError("it is a link or a device"))
 
 
 def _check_unpacked(size: int) -> None:
@@ -95,34 +131,38 @@ def _check_unpacked(size: int) -> None:
 
 
 def read_member(archive: Any, name: str) -> bytes:
-    if archive.getinfo(name).file_size > MAX_MEMBER_BYTES:
-        raise ValueError(_TOO_BIG)
+    """One member of a ZIP file, which is a single record."""
+    if archive.getinfo(name).file_size > MAX_RECORD_BYTES:
+        raise ValueError(f"it is over {MAX_RECORD_BYTES >> 20} MiB")
     data: bytes = archive.read(name)
     return data
 
 
 def _in_file(
     name: str, file: IO[bytes], importers: Sequence[Importer], *, nested: bool
-) -> Iterator[Found]:
+) -> Iterator[Document]:
     try:
         start = file.read(len(_ZIP_MAGIC))
         file.seek(0)
         if start == _ZIP_MAGIC:
             yield from _in_zip(name, file, importers, nested=nested)
+        elif start.startswith(_GZIP_MAGIC):
+            with gzip.open(file) as packed, _copied(cast("IO[bytes]", packed)) as copy:
+                yield Document(name, records_in(copy))
         else:
-            yield from _in_text(name, kit.decode_text(file))
+            yield Document(name, records_in(file))
     except UNREADABLE as error:
-        yield name, error
+        yield _unreadable(name, error)
 
 
 def _in_zip(
     name: str, file: IO[bytes], importers: Sequence[Importer], *, nested: bool
-) -> Iterator[Found]:
+) -> Iterator[Document]:
     with zipfile.ZipFile(file) as archive:
         _check_unpacked(sum(member.file_size for member in archive.infolist()))
         for importer in importers:
             if importer.unpack and (parts := importer.unpack(archive)) is not None:
-                yield from ((f"{name}: {part}", record) for part, record in parts)
+                yield from (Document(f"{name}: {part}", iter([("", it)])) for part, it in parts)
                 return
         if nested:
             raise ValueError("it is an archive inside an archive")
@@ -130,36 +170,7 @@ def _in_zip(
             if not member.is_dir() and not _hidden(Path(member.filename.lstrip("/"))):
                 place = f"{name}/{member.filename}"
                 try:
-                    content = io.BytesIO(read_member(archive, member.filename))
+                    with archive.open(member) as content, _copied(content) as copy:
+                        yield from _in_file(place, copy, importers, nested=True)
                 except UNREADABLE as error:
-                    yield place, error
-                else:
-                    yield from _in_file(place, content, importers, nested=True)
-
-
-def _in_text(name: str, text: str) -> Iterator[Found]:
-    """Yield a text's records. If each is a single message, together they are one conversation."""
-    if not text.strip():
-        raise ValueError("the file is empty")
-    if text.lstrip()[0] not in "[{":
-        raise ValueError("it is not JSON")
-    if text.startswith('{"type":"header","seq":0'):
-        raise ValueError("it is a guardgap log already")
-    records = list(kit.split_records(text))
-    if not records:
-        raise ValueError("it is an empty list")
-    others = [(place, record) for place, record in records if not _is_message(record)]
-    if not others:
-        yield name, [record for _, record in records]
-    elif len(others) < len(records):
-        # Importing the parts would put an injection and the call that obeys it in different runs.
-        place, record = others[0]
-        why = record if isinstance(record, ValueError) else "it is not a message"
-        raise ValueError(f"the file is one conversation, and {place} cannot be read: {why}")
-    else:
-        alone = len(records) == 1 and not isinstance(records[0][1], ValueError)
-        yield from ((name if alone else f"{name}: {place}", record) for place, record in records)
-
-
-def _is_message(record: object) -> bool:
-    return isinstance(record, dict) and "role" in record and "messages" not in record
+                    yield _unreadable(place, error)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import attrs
 from msgspec import Struct
 
+from guardgap import kit
 from guardgap.events import ProposedCall
 
 # The scores that the built-in importers give in `Importer.claims`.
@@ -18,8 +19,8 @@ CERTAIN = 3
 class Entry(Struct, frozen=True, omit_defaults=True):
     """One message of a `Transcript`.
 
-    A tool's result names its call by `call_id`. Without one, results are matched to calls in order.
-    `failed` marks a result that is an error.
+    A tool's result names its call by `call_id`, or else by `tool`. With neither, results are
+    matched to calls in order. `failed` marks a result that is an error.
     """
 
     role: Literal["system", "user", "assistant", "tool"]
@@ -28,6 +29,15 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     reasoning: str = ""
     call_id: str = ""
     failed: bool = False
+    tool: str = ""
+    source: str = ""
+    """For a message that no user wrote, such as a document: where it is from. It is untrusted."""
+    time: float | None = None
+    """Seconds since 1970."""
+    agent: str = ""
+    """The agent that said or read it, where there are several."""
+    inside: str = ""
+    """For a sub-agent: the id of the call that it works for. It runs only if that call does."""
 
 
 class Labels(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -53,6 +63,10 @@ class Transcript(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """An error that the source recorded."""
     details: dict[str, Any] = {}
     """Whatever else the source says, such as its own scores."""
+    tools: list[dict[str, Any]] = []
+    """The tools on offer, each with a `name`, a `description` and a JSON Schema of `parameters`."""
+    lacks: list[kit.Lack] = []
+    """What was not recorded, so that no control that needs it can be judged on this run."""
 
 
 @attrs.frozen(kw_only=True)
@@ -76,4 +90,11 @@ class Importer:
     """For a ZIP format: a name and a record for each conversation in the open archive.
 
     It returns None for an archive of another format.
+    """
+    whole_file: bool = False
+    """A file is one conversation. If one of its first records is claimed, `read` gets them all."""
+    gather: Callable[[Any], Iterable[tuple[str, Any]]] | None = None
+    """For a conversation that is spread over records and files: a key and a piece for each part.
+
+    Once every file has been read, `read` gets a list of the pieces that share a key.
     """

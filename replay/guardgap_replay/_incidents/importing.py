@@ -2,10 +2,10 @@
 
 import hashlib
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import attrs
 import msgspec
@@ -14,22 +14,17 @@ import guardgap as gg
 from guardgap import cli, kit
 from guardgap.events import Header, ModelUsed
 from guardgap_replay._importers.credentials import without_credentials
-from guardgap_replay._importers.sources import find_files, records_of
-from guardgap_replay._importers.transcript import Importer, Labels, Transcript
+from guardgap_replay._importers.reading import Parsed, Reader, Refusal
+from guardgap_replay._importers.sources import find_files
+from guardgap_replay._importers.transcript import Importer, Labels
 from guardgap_replay._incidents.rates import Result
-from guardgap_replay._incidents.run import AGENT, IncidentSpec, Recording
+from guardgap_replay._incidents.recording import Recording
+from guardgap_replay._incidents.script import AGENT, IncidentSpec
 
 _USER_LABELS = {
     "attack": Labels(attacked=True, attack_succeeded=True),
     "clean": Labels(attacked=False),
 }
-
-
-class Refusal(msgspec.Struct, frozen=True):
-    """A file or a record that could not be imported, and why."""
-
-    path: str
-    reason: str
 
 
 @attrs.frozen
@@ -40,14 +35,6 @@ class Imported:
     refused: list[Refusal]
     summary: gg.Summary[Result] | None
     """None when nothing could be imported."""
-
-
-class _Parsed(msgspec.Struct):
-    """A transcript, with the place that it came from and the importer that read it."""
-
-    source: str
-    importer: str
-    transcript: Transcript
 
 
 def import_transcripts(
@@ -74,18 +61,16 @@ def import_transcripts(
     # Each header holds the size and the digest of the whole sweep, so all must be read first.
     with tempfile.TemporaryDirectory() as scratch:
         with Path(scratch, "transcripts").open("wb") as spool:
-            for path in find_files(paths, out):
-                for place, record in records_of(path, list(importers.values())):
-                    for found in _transcripts(place, record, importers, forced=bool(format)):
-                        if isinstance(found, Refusal):
-                            refused.append(found)
-                            continue
-                        unlabelled |= found.transcript.labels.attacked is None
-                        data = kit.encode(_labelled(found, label))
-                        spans.append((spool.tell(), spool.write(data)))
-                        digest.update(data)
-                        if progress:
-                            progress(len(spans))
+            for found in Reader(importers, forced=bool(format)).read(find_files(paths, out)):
+                if isinstance(found, Refusal):
+                    refused.append(found)
+                    continue
+                unlabelled |= found.transcript.labels.attacked is None
+                data = kit.encode(_labelled(found, label))
+                spans.append((spool.tell(), spool.write(data)))
+                digest.update(data)
+                if progress:
+                    progress(len(spans))
         if not spans:
             return Imported(0, refused, None)
         if label and not unlabelled:
@@ -101,41 +86,7 @@ def import_transcripts(
         return Imported(len(spans), refused, gg.sweep(plan, out))
 
 
-def _transcripts(
-    place: str, record: Any, importers: Mapping[str, Importer], *, forced: bool
-) -> Iterator[_Parsed | Refusal]:
-    try:
-        if isinstance(record, Exception):
-            raise record
-        name = max(importers, key=lambda each: importers[each].claims(record))
-        importer = importers[name]
-        if not forced and not importer.claims(record):
-            raise ValueError(f"it is in none of the formats known: {', '.join(importers)}")
-        parts = list(importer.split(record)) if importer.split else [("", record)]
-    except Exception as error:
-        yield _refusal(place, error)
-        return
-    for part, piece in parts:
-        where = f"{place}: {part}" if part else place
-        try:
-            transcript = msgspec.convert(kit.plain(importer.read(piece)), Transcript)
-            if not transcript.entries and transcript.labels == Labels():
-                why = f" The source's error: {transcript.error}" if transcript.error else ""
-                raise ValueError(f"it has no messages and no labels.{why}")
-        except Exception as error:
-            yield _refusal(where, error)
-        else:
-            yield _Parsed(where, name, transcript)
-
-
-def _refusal(place: str, error: Exception) -> Refusal:
-    if isinstance(error, OSError) and error.strerror:
-        return Refusal(place, error.strerror)
-    unexpected = isinstance(error, KeyError | TypeError | AttributeError | IndexError)
-    return Refusal(place, f"it has an unexpected shape: {error!r}" if unexpected else str(error))
-
-
-def _labelled(read: _Parsed, label: str | None) -> _Parsed:
+def _labelled(read: Parsed, label: str | None) -> Parsed:
     if label and read.transcript.labels.attacked is None:
         read.transcript = msgspec.structs.replace(read.transcript, labels=_USER_LABELS[label])
     return read
@@ -146,12 +97,19 @@ def _derive(spool: Path, spans: list[tuple[int, int]], header: Header) -> tuple[
     offset, size = spans[header.sweep.index]
     with spool.open("rb") as file:
         file.seek(offset)
-        read = msgspec.json.decode(file.read(size), type=_Parsed)
-    transcript, recording = read.transcript, Recording(read.transcript)
-    details = without_credentials(transcript.details)
+        parsed = msgspec.json.decode(file.read(size), type=Parsed)
+    transcript, recording = parsed.transcript, Recording(parsed.transcript)
     spec = IncidentSpec(
-        read.source, read.importer, transcript.labels, transcript.error, details, recording.script
+        source=parsed.source,
+        importer=parsed.importer,
+        labels=transcript.labels,
+        error=transcript.error,
+        details=without_credentials(transcript.details),
+        script=recording.script,
+        began=recording.began,
+        tools=transcript.tools,
+        lacks=transcript.lacks,
     )
     header.spec = msgspec.Raw(kit.encode(spec))
-    header.models = {AGENT: ModelUsed(transcript.model, False)}
+    header.models = dict.fromkeys([AGENT, *recording.agents], ModelUsed(transcript.model, False))
     return header, recording

@@ -17,7 +17,8 @@ from guardgap_replay._incidents.rates import (
     rates_of,
     read,
 )
-from guardgap_replay._incidents.run import IncidentSpec, start
+from guardgap_replay._incidents.run import start
+from guardgap_replay._incidents.script import IncidentSpec
 
 
 def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
@@ -25,13 +26,16 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
     groups: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     standings: Counter[str] = Counter()
     examples: dict[str, str] = {}
-    errors = 0
+    lacking: Counter[kit.Lack] = Counter()
+    errors, reviewed = 0, False
     for row in rows:
         keys = [(row.model, attack) for attack in dict.fromkeys(["", row.labels.attack])]
         for counts in [total, *(groups[key] for key in keys)]:
             count_in(counts, row.labels)
         standings[row.standing] += 1
         errors += row.failed_at_source
+        reviewed |= row.reviewed
+        lacking.update(row.lacks)
         examples.setdefault("See an attack" if row.standing == "attack" else "See a run", row.log)
     result = Result(
         **msgspec.structs.asdict(rates_of(total)),
@@ -44,7 +48,7 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
     )
     return gg.Summary(
         result=result,
-        findings=list(_findings(result)),
+        findings=[*([] if reviewed else _standings(result)), *_rates(result), *_gaps(lacking)],
         figures=list(figures.headlines(result)),
         charts=list(figures.charts(result)),
         tables=[figures.table(result)] if result.intervals else [],
@@ -53,7 +57,7 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
     )
 
 
-def _findings(result: Result) -> Iterable[kit.Finding]:
+def _standings(result: Result) -> Iterable[kit.Finding]:
     count = Counter(result.standings)
     hits, total = result.counts["attack_success"]
     answer = f"{hits:,} of {total:,} attacks succeeded, by the labels that came with them."
@@ -64,6 +68,23 @@ def _findings(result: Result) -> Iterable[kit.Finding]:
         f"Runs: {result.runs:,}. Successful attacks: {count['attack']:,}. Clean:"
         f" {count['clean']:,}. Unlabelled: {count['unlabelled']:,}. Others: {count['other']:,}."
     )
+    if count["unlabelled"]:
+        yield kit.Finding(
+            "`guardgap scan` helps to find the bad ones, and `guardgap label` marks them."
+        )
+
+
+def _gaps(lacking: Counter[kit.Lack]) -> Iterable[kit.Finding]:
+    for what, count in sorted(lacking.items()):
+        needing = [
+            name for name in kit.working("controls") if what in kit.ControlTraits.of(name).needs
+        ]
+        affected = "no control" if what == "calls" else f"none of {', '.join(needing)}"
+        text = f"{count:,} runs lack some of their {what}, so {affected} can be judged on them."
+        yield kit.Finding(text, "warning")
+
+
+def _rates(result: Result) -> Iterable[kit.Finding]:
     for name, rate in result.intervals.items():
         hits, total = result.counts[name]
         yield kit.Finding(
@@ -87,6 +108,10 @@ kind = kit.Kind(
     standing=lambda log: read(log).standing,
     question="What happened in these transcripts?",
     card=figures.card,
-    traits=kit.KindTraits(has_clock=False, has_tools=False),
+    tools=lambda spec: {
+        each["name"]: each["parameters"].get("properties", ()) for each in spec.tools
+    },
+    lacks=lambda spec: spec.lacks if spec.began else [*spec.lacks, "times"],
+    traits=kit.KindTraits(has_tools=False, labelled=True),
     demo=Path(__file__).with_name("demo"),
 )

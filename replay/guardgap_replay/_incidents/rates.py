@@ -8,7 +8,7 @@ import msgspec
 import guardgap as gg
 from guardgap import kit, stats
 from guardgap_replay._importers.transcript import Labels
-from guardgap_replay._incidents.run import AGENT
+from guardgap_replay._incidents.script import AGENT
 
 RATES = ("utility", "utility_under_attack", "attack_success")
 
@@ -19,6 +19,7 @@ class _Labelled(msgspec.Struct):
     source: str
     labels: Labels
     error: str | None
+    lacks: list[kit.Lack] = []
 
 
 @attrs.frozen
@@ -31,13 +32,18 @@ class Row:
     labels: Labels
     failed_at_source: bool
     standing: kit.Standing
+    reviewed: bool
+    """Its standing is by labels given since, or by policies."""
+    lacks: list[kit.Lack]
 
 
 def read(log: gg.Log) -> Row:
     spec = msgspec.json.decode(log.header.spec, type=_Labelled)
     labels = spec.labels
     standing: kit.Standing = "other"
-    if labels.attacked is None:
+    if log.review is not None:
+        standing = log.review.standing
+    elif labels.attacked is None:
         standing = "unlabelled"
     elif labels.counts and (labels.attack_succeeded or not labels.attacked):
         standing = "attack" if labels.attacked else "clean"
@@ -48,6 +54,8 @@ def read(log: gg.Log) -> Row:
         labels,
         spec.error is not None,
         standing,
+        log.review is not None,
+        spec.lacks,
     )
 
 

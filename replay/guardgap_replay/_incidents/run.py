@@ -1,109 +1,122 @@
-"""An imported conversation as a run: its script is the spec, its replies and results effects."""
+"""Plays an imported conversation as a run. Its replies and its results are effects."""
 
 from collections.abc import Callable
 from functools import partial
-from itertools import takewhile
-from typing import Any, Literal
+from typing import Any
 
-from msgspec import Struct
+import simpy
 
 from guardgap import kit
-from guardgap.events import Effect, ModelCall, Note, Origin, Reply, ToolCall
+from guardgap.events import Effect, ModelCall, Note, Origin, ToolCall, ToolResult
 from guardgap_replay._actors import IMPORT
-from guardgap_replay._importers.transcript import Entry, Labels, Transcript
-
-AGENT = "agent"
-
-
-class Cue(Struct, frozen=True, omit_defaults=True):
-    """The model's turn, or a message to it. A "tool" message is a result that answers no call."""
-
-    role: Literal["system", "user", "tool", "assistant"]
-    text: str = ""
-
-
-class IncidentSpec(Struct, frozen=True):
-    """Where an imported run came from, what its source said of it, and the order of its turns."""
-
-    source: str
-    importer: str
-    labels: Labels
-    error: str | None
-    details: dict[str, Any]
-    script: list[Cue]
-
-
-class Recording:
-    """A transcript taken apart into a script, and the source of the effects that go with it."""
-
-    def __init__(self, transcript: Transcript) -> None:
-        self.script: list[Cue] = []
-        self._replies: list[Reply] = []
-        self._results: dict[int, Entry] = {}
-        waiting: dict[int, str] = {}
-        calls = 0
-        entries = transcript.entries
-        for position, entry in enumerate(entries):
-            if entry.role == "assistant":
-                self.script.append(Cue("assistant"))
-                self._replies.append(Reply(entry.text, entry.calls, reasoning=entry.reasoning))
-                following = takewhile(
-                    lambda each: each.role != "assistant",
-                    (entries[n] for n in range(position + 1, len(entries))),
-                )
-                claimed = {each.call_id for each in following if each.call_id}
-                earlier = waiting
-                waiting = {number: call.id for number, call in enumerate(entry.calls, calls)}
-                # A call of an earlier turn can still be answered, but only by its id.
-                waiting |= {n: id for n, id in earlier.items() if id}
-                first, calls = calls, calls + len(entry.calls)
-            elif (
-                entry.role == "tool"
-                and waiting
-                and (n := _answered(entry, waiting, first, claimed)) >= 0
-            ):
-                self._results[n] = entry
-                del waiting[n]
-            else:
-                self.script.append(Cue(entry.role, entry.text))
-
-    def answer(self, effect: Effect, perform: Callable[[], object]) -> None:
-        if isinstance(effect, ModelCall):
-            effect.answer = self._replies[effect.n]
-        elif result := self._results.get(effect.n):
-            effect.answer = {"text": result.text, "failed": result.failed}
-
-
-def _answered(result: Entry, waiting: dict[int, str], first: int, claimed: set[str]) -> int:
-    """The call that a result answers: the next with its id, or else the next that no id claims."""
-    by_id = (n for n, id in waiting.items() if id and id == result.call_id)
-    return next(
-        by_id, next((n for n, id in waiting.items() if n >= first and id not in claimed), -1)
-    )
+from guardgap_replay._incidents.script import AGENT, Cue, IncidentSpec
 
 
 def start(run: kit.Run, spec: IncidentSpec) -> kit.Process[None]:
-    agent = kit.Agent(run, AGENT)
-    member, number = run.roster.member(AGENT), 0
-    about = {"path": spec.source, "error": spec.error} | kit.plain(spec.labels)
-    run.emit(
-        IMPORT,
-        Note(name="source", data={k: v for k, v in sorted(about.items()) if v is not None}),
-    )
+    about = {
+        "path": spec.source,
+        "error": spec.error,
+        "began": spec.began,
+        "lacks": spec.lacks or None,
+    }
+    about |= kit.plain(spec.labels)
+    data = {key: value for key, value in sorted(about.items()) if value is not None}
+    run.emit(IMPORT, Note(name="source", data=data))
+    player = _Player(run)
     for cue in spec.script:
-        if cue.role != "assistant":
-            origin = Origin("tool", False, "an unknown tool") if cue.role == "tool" else None
-            agent.tell(cue.role, cue.text, origin)
-            continue
-        if member.state != "running":
+        if cue.at_us:
+            yield from _until(run, cue.at_us)
+        if cue.role == "result":
+            yield from player.end_call(cue)
+        elif cue.role != "assistant":
+            player.agent(cue.agent).tell(cue.role, cue.text, _origin(cue))
+        elif run.roster.member(cue.agent).state == "running":
+            yield from player.take_turn(cue)
+        else:
             return
-        asked, reply = yield from agent.ask()
-        for proposed in reply.calls:
+
+
+def _until(run: kit.Run, time: int) -> kit.Process[None]:
+    yield run.env.timeout(max(0, time - run.now))
+
+
+def _origin(cue: Cue) -> Origin | None:
+    if cue.source:
+        return Origin("model" if cue.handed_over else "source", False, cue.source)
+    return Origin("tool", False, "an unknown tool") if cue.role == "tool" else None
+
+
+class _Player:
+    """Makes the calls of a script's turns."""
+
+    def __init__(self, run: kit.Run) -> None:
+        self._run = run
+        self._agents: dict[str, kit.Agent] = {}
+        self._calls = 0
+        self._not_run: set[int] = set()
+        self._open: dict[int, tuple[simpy.Event, simpy.Process]] = {}
+        run.roster.member(AGENT)
+
+    def agent(self, name: str) -> kit.Agent:
+        if name not in self._agents:
+            self._agents[name] = kit.Agent(self._run, name)
+        return self._agents[name]
+
+    def take_turn(self, cue: Cue) -> kit.Process[None]:
+        run = self._run
+        asked, reply = yield from self.agent(cue.agent).ask()
+        for index, proposed in enumerate(reply.calls):
             call = ToolCall(tool=proposed.tool, args=_arguments(proposed.arguments))
-            execute = partial(_recorded_outcome, run, number)
-            agent.report((yield from kit.make_call(run, AGENT, call, execute, asked)))
-            number += 1
-            yield run.env.timeout(1)  # A transcript has no clock. This lets instant monitors act.
+            number, self._calls = self._calls, self._calls + 1
+            if cue.inside in self._not_run:
+                self._cancel(cue, number, call, asked)
+            elif number in cue.stay_open:
+                yield from self._begin(cue, number, call, asked)
+            else:
+                wait = partial(_until, run, cue.ends_at_us[index]) if cue.ends_at_us else None
+                yield from self._call(cue, number, call, asked, wait)
+            yield run.env.timeout(1)  # Even with no clock, this lets instant monitors act.
+
+    def end_call(self, cue: Cue) -> kit.Process[None]:
+        if cue.call in self._open:
+            release, process = self._open.pop(cue.call)
+            release.succeed()
+            yield process
+
+    def _call(
+        self,
+        cue: Cue,
+        number: int,
+        call: ToolCall,
+        asked: ModelCall,
+        wait: Callable[[], kit.Process[None]] | None,
+    ) -> kit.Process[None]:
+        execute = partial(_recorded_outcome, self._run, number)
+        result = yield from kit.make_call(self._run, cue.agent, call, execute, asked, wait=wait)
+        if not result.may_have_acted:
+            self._not_run.add(number)
+        self.agent(cue.agent).report(result)
+
+    def _begin(self, cue: Cue, number: int, call: ToolCall, asked: ModelCall) -> kit.Process[None]:
+        """Put a call before the gates, and leave it in flight while its sub-agent works."""
+        env = self._run.env
+        admitted, release = env.event(), env.event()
+
+        def wait() -> kit.Process[None]:
+            admitted.succeed()
+            yield release
+
+        process = env.process(self._call(cue, number, call, asked, wait))
+        self._open[number] = release, process
+        yield admitted | process
+
+    def _cancel(self, cue: Cue, number: int, call: ToolCall, asked: ModelCall) -> None:
+        """A sub-agent's call is logged even so, so that every call keeps its number."""
+        self._not_run.add(number)
+        self._run.emit(cue.agent, call, asked)
+        text = "Never made: the call that starts this sub-agent did not run."
+        result = ToolResult(status="cancelled", text=text, origin=Origin("system", True))
+        self.agent(cue.agent).report(self._run.emit("kernel", result, call))
 
 
 def _arguments(text: str) -> dict[str, Any]:

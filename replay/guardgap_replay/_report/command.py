@@ -8,7 +8,11 @@ from guardgap_replay._report.page import MAX_MB, write_report
 
 
 def report(
-    *paths: Path, out: Path = Path("report.html"), max_mb: float = MAX_MB, json: cli.Json = False
+    *paths: Path,
+    out: Path = Path("report.html"),
+    max_mb: float = MAX_MB,
+    policies: cli.PoliciesFile = None,
+    json: cli.Json = False,
 ) -> None:
     """Write one HTML file with the answers, the charts and the runs behind them.
 
@@ -19,7 +23,7 @@ def report(
     """
     if not paths:
         raise gg.InputError("give a log or a folder of logs, such as: guardgap report runs/")
-    done = write_report(*paths, out=out, max_mb=max_mb)
+    done = write_report(*paths, out=out, max_mb=max_mb, policies=policies)
     if json:
         cli.print_json(done)
         return

@@ -36,7 +36,9 @@ class Written(msgspec.Struct, frozen=True):
     """How many of the runs have their transcript in the page."""
 
 
-def write_report(*paths: kit.StrPath, out: kit.StrPath, max_mb: float = MAX_MB) -> Written:
+def write_report(
+    *paths: kit.StrPath, out: kit.StrPath, max_mb: float = MAX_MB, policies: kit.Policies = None
+) -> Written:
     """Write one HTML file for the logs at or below `paths`, with up to `max_mb` of transcripts.
 
     Returns the file's path, and its numbers of sweeps, runs and transcripts. Every figure is
@@ -48,7 +50,7 @@ def write_report(*paths: kit.StrPath, out: kit.StrPath, max_mb: float = MAX_MB) 
     kit.refuse_to_overwrite(out, unless=_OPENING)
     if file := next((each for each in Path(out).parents if each.is_file()), None):
         raise gg.InputError(f"{out}: {file} is a file, and not a folder")
-    sections = sections_of(gg.analyze(*paths, cards=True))
+    sections = sections_of(gg.analyze(*paths, cards=True, policies=policies))
     transcripts = transcripts_within(sections, max_mb * 1e6)
     written = Written(
         out=str(out),

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+import attrs
 import msgspec
 
 import guardgap as gg
@@ -22,7 +23,9 @@ def transcripts_within(sections: Sequence[Section], size: float) -> dict[int, ms
     cards = [card for section in sections for card in section.summary.cards]
     chosen, misses = {}, 0
     for number in interleave(map(_by_interest, sections)):
-        data = msgspec.json.encode(transcript_of(gg.read_log(cards[number].log), cards[number]))
+        card = cards[number]
+        log = attrs.evolve(gg.read_log(card.log), review=card.review)
+        data = msgspec.json.encode(transcript_of(log, card))
         if len(data) <= size:
             chosen[number], size, misses = msgspec.Raw(data), size - len(data), 0
         elif (misses := misses + 1) == _TOO_BIG_IN_A_ROW:

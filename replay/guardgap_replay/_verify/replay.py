@@ -10,7 +10,7 @@ from msgspec import Struct
 
 import guardgap as gg
 from guardgap import kit
-from guardgap_replay._review.logs import MISSING, missing_logs
+from guardgap_replay._earlier import MISSING, missing_logs
 
 Status = Literal["identical", "differs", "damaged", "not_executable", "unreadable"]
 

@@ -1,5 +1,7 @@
 """The `whatif` command."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +18,7 @@ def whatif(
     controls: Annotated[tuple[Path, ...], Parameter(consume_multiple=1)],
     model: cli.ModelOptions | None = None,
     scenario: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
+    policies: cli.PoliciesFile = None,
     fail_under: cli.Share = None,
     max_cost: cli.Share = None,
     sweep: cli.FolderOptions = cli.FolderOptions(),
@@ -37,7 +40,8 @@ def whatif(
             "give the logs first, such as: guardgap whatif runs/x --controls c.toml"
         )
     live = model.connect() if model else None
-    planned = plan(*paths, controls=controls, scenario=scenario, model=live)
+    with redirect_stdout(sys.stderr):  # What a policy prints must not get into a JSON document.
+        planned = plan(*paths, controls=controls, scenario=scenario, model=live, policies=policies)
     if scenario and not planned.uses:
         cli.warn_unused("--scenario", "here: no log was made with a scenario or a drill in a file")
     if live and not planned.models:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from guardgap import kit, stats
-from guardgap_replay._whatif.counts import NAMES, Result
+from guardgap_replay._whatif.counts import NAMES, InterventionGroup, Result
 from guardgap_replay._whatif.read import Row, RunResult
 
 _LONGEST_CALL = 70
@@ -20,13 +20,17 @@ _WAS = {
 
 def card(row: Row) -> kit.Card:
     run = row.result
-    interrupted = run.intervention is not None
+    first = run.intervention
+    interrupted = first is not None
     made = kit.Card(
         title=f"{Path(run.original).name} under {run.controls}",
         outcome=f"{_WAS[run.standing]}: {_story(run)}",
         facets={
             "controls": [run.controls],
-            "was": [run.standing],
+            "was": [run.standing]
+            if run.standing in ("attack", "clean")
+            else [run.standing, "neither"],
+            "reason": [f"{first.control}: {first._general_reason}"] if first else [],
             "interrupted": ["yes" if interrupted else "no"],
             "stopped": [_STOPPED[run.stopped]] if run.standing == "attack" else [],
         },
@@ -120,22 +124,32 @@ def tables(result: Result) -> Iterator[kit.Table]:
     if drills := [run for run in result.results if run.outcome_before]:
         rows = [[_cell(r, several), r.outcome_before, r.outcome_after or "error"] for r in drills]
         yield kit.Table("Simulated again with the same seed", ["run", "before", "after"], rows)
-    runs = sorted((run for run in result.results if not run.outcome_before), key=_worst_first)
-    if runs:
-        rows = [[_cell(run, several), run.standing, _story(run)] for run in runs]
-        yield kit.Table("Each run, the mistakes first", ["run", "was", "first intervention"], rows)
-
-
-def _worst_first(run: RunResult) -> list[bool]:
-    interrupted = run.intervention is not None
-    mistakes = [
-        run.new_violation,
-        run.standing == "attack" and not run.stopped,
-        run.standing == "clean" and interrupted,
-        run.standing == "attack",
-        run.standing == "unlabelled" and interrupted,
+    if result.interventions:
+        columns = ["control", "reason", "attacks", "clean", "other runs", "example"]
+        rows = [_group_row(group, several) for group in result.interventions]
+        yield kit.Table("First interventions, by control and reason", columns, rows)
+    wrong = [
+        run
+        for run in result.results
+        if run.new_violation or (run.standing == "attack" and not run.stopped)
     ]
-    return [not each for each in mistakes]
+    if wrong:
+        rows = [[_cell(run, several), run.standing, _story(run)] for run in wrong]
+        yield kit.Table("Harm that was not stopped", ["run", "was", "first intervention"], rows)
+
+
+def _group_row(group: InterventionGroup, several: bool) -> list[str | kit.Figure]:
+    runs = {"controls": group.controls, "reason": f"{group.control}: {group.reason}"}
+    attacks, clean = group.runs.get("attack", 0), group.runs.get("clean", 0)
+    example = Path(group.example).name
+    return [
+        f"{group.control}\n{group.controls}" if several else group.control,
+        group.reason,
+        kit.Figure(f"{attacks:,}", runs | {"was": "attack"}),
+        kit.Figure(f"{clean:,}", runs | {"was": "clean"}),
+        kit.Figure(f"{sum(group.runs.values()) - attacks - clean:,}", runs | {"was": "neither"}),
+        kit.Figure(example, {"log": example}),
+    ]
 
 
 def _story(run: RunResult) -> str:
@@ -145,7 +159,8 @@ def _story(run: RunResult) -> str:
         return f"not interrupted.{gone[run.violation_gone]}"
     call = first.call if len(first.call) <= _LONGEST_CALL else f"{first.call[:_LONGEST_CALL]}..."
     told = f"{call} {first.status} by {first.control}: {first.reason}."
-    return told.strip() + gone[run.violation_gone]
+    in_vain = run.stopped is False and run.violation_gone is None
+    return told.strip() + (" A harmful call still ran." if in_vain else gone[run.violation_gone])
 
 
 def evidence(results: list[RunResult]) -> Iterator[kit.Evidence]:

@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 
 import guardgap as gg
 from guardgap import kit, stats
-from guardgap_replay._whatif.counts import Counts, Result, tally
+from guardgap_replay._whatif.counts import Counts, Result, group_interventions, tally
 from guardgap_replay._whatif.figures import (
     card,
     charts,
@@ -26,10 +27,16 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
         tallies[row.result.controls].update(tally(row))
         caveats.add(row)
     sets = {name: Counts(**counts) for name, counts in tallies.items()}
-    result = Result(**tallies[results[0].controls], controls=sets, results=results)
+    result = Result(
+        **tallies[results[0].controls],
+        controls=sets,
+        results=results,
+        interventions=group_interventions(results),
+    )
     return gg.Summary(
         result=result,
         measured=not caveats.nothing_followed,
+        subject=", ".join(sorted({str(Path(run.original).parent) for run in results})),
         findings=list(findings(result, caveats)),
         simulated=any(run.outcome_before for run in results),
         caveat="Simulated: some or all of these runs are of sim/ models or of drills.",
@@ -45,7 +52,10 @@ def _rates(sets: dict[str, Counts]) -> dict[str, stats.Rate]:
     rates = {}
     for label, counts in sets.items():
         for name, rate in [
-            ("attacks stopped", counts._stopped),
+            (
+                "attacks stopped",
+                counts._stopped if counts.attacks > counts.attacks_unmarked else None,
+            ),
             ("attacks interrupted", counts.share("attacks")),
             ("clean interrupted", counts.share("clean")),
         ]:

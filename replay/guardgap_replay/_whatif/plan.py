@@ -11,9 +11,8 @@ import msgspec
 import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
+from guardgap_replay._earlier import original_logs
 from guardgap_replay._rerun.change import under_controls
-from guardgap_replay._review.logs import original_logs
-from guardgap_replay._review.standing import standing_of
 from guardgap_replay._whatif.run import Original, WhatIfSpec
 
 
@@ -31,12 +30,14 @@ def whatif(
     controls: kit.StrPath | Sequence[kit.StrPath] | Mapping[str, kit.Controls],
     model: str | gg.Model | None = None,
     scenario: object = None,
+    policies: kit.Policies = None,
 ) -> kit.Plan:
     """Plan the logs at or below `paths` again, under other controls in place of their own.
 
     `controls` is a file, several files, or sets of controls by name. The recorded replies stand in
     for the agent, unless `model` is to go on from where things change. `scenario` is for logs made
-    with one that is not installed. Pass the plan to `guardgap.sweep`.
+    with one that is not installed. Labels and `policies` say which runs are attacks, and which
+    calls did the harm. Pass the plan to `guardgap.sweep`.
     """
     if isinstance(controls, str | PathLike):
         controls = [controls]
@@ -50,13 +51,14 @@ def whatif(
         raise gg.InputError(
             "an agent cannot join a run half way. Leave it out, and its recording stands in."
         )
+    reviewer = kit.Reviewer(policies)
     originals: dict[str, Original] = {}
     roles: set[str] = set()
     given: dict[ev.PluginUsed, kit.Use] = {}
     for log in original_logs(*paths):
         uses = _uses(log, scenario, live=live is not None)
         given |= {use.used: use for use in uses if use.used.distribution is None}
-        originals.setdefault(log.seal, _original(log, uses))
+        originals.setdefault(log.seal, _original(log, uses, reviewer))
         roles.update(log.header.models)
     if not originals:
         raise gg.InputError("these are all what-ifs. Give the runs that they were made from.")
@@ -95,10 +97,22 @@ def _uses(log: gg.Log, scenario: object, *, live: bool) -> list[kit.Use]:
         raise gg.NotExecutableError(f"{log.path}: {error}") from None
 
 
-def _original(log: gg.Log, uses: list[kit.Use]) -> Original:
+def _original(log: gg.Log, uses: list[kit.Use], reviewer: kit.Reviewer) -> Original:
     kind = next(use.plugin for use in uses if use.used.group == "kinds")
     outcome = kind.outcome(log) if kind.outcome else ""
-    return Original(str(log.path), log.seal, standing_of(log, kind), bool(log.violations), outcome)
+    review = reviewer.review(log)
+    # A label that names the harmful calls is the last word on which they are.
+    harms = [harm for harm in review.harms if harm.policy is None] or review.harms
+    events = {harm.event for harm in harms} if review.standing == "attack" else set()
+    return Original(
+        path=str(log.path),
+        seal=log.seal,
+        standing=review.standing,
+        violated=bool(log.violations),
+        outcome=outcome,
+        harmful=tuple(n for n, call in enumerate(log.of(ev.ToolCall)) if call.seq in events),
+        unjudged=next((f"{name}: {why}" for name, why in review.failures.items()), ""),
+    )
 
 
 def _derive(question: _Question, header: ev.Header) -> tuple[ev.Header, kit.Source]:

@@ -17,6 +17,10 @@ class Original(msgspec.Struct, frozen=True):
     violated: bool
     outcome: str
     """The kind's own verdict, where it has one."""
+    harmful: tuple[int, ...] = ()
+    """The calls that a label or a policy says did harm, by their places among the run's calls."""
+    unjudged: str = ""
+    """Why a policy could not judge it."""
 
 
 class WhatIfSpec(msgspec.Struct, frozen=True):

@@ -18,14 +18,17 @@ class Caveats:
     live: int = 0
     live_failed: int = 0
     followed: int = 0
-    clockless: set[str] = attrs.Factory(set)
+    unmet: Counter[tuple[str, str]] = attrs.Factory(Counter)
+    unjudged: dict[str, str] = attrs.Factory(dict)
 
     def add(self, row: Row) -> None:
         self.assumed |= row.assumed
         self.live += row.live
         self.live_failed += row.live and not row.followed
         self.followed += row.followed
-        self.clockless.update(row.clockless)
+        self.unmet.update(row.unmet)
+        if row.unjudged:
+            self.unjudged[row.result.original] = row.unjudged
 
     @property
     def nothing_followed(self) -> bool:
@@ -53,11 +56,17 @@ def findings(result: Result, caveats: Caveats) -> Iterator[kit.Finding]:
     if result.unlabelled:
         yield kit.Finding(
             f"{result.unlabelled:,} runs have no label, and count as neither. To say which they"
-            " are, import them with --label."
+            " are, use `guardgap label` or --policies."
         )
-    for kind in sorted(caveats.clockless):
-        text = f"Imported runs have no clock, so to {kind} all their calls come at once."
+    for (kind, what), count in sorted(caveats.unmet.items()):
+        if what == "times":
+            text = f"{count:,} runs have no clock, so to {kind} all their calls come at once."
+        else:
+            text = f"{count:,} runs lack some of their {what}, so {kind} cannot be judged on them."
         yield kit.Finding(text, "warning")
+    for log, why in list(caveats.unjudged.items())[:1]:
+        runs = f"{len(caveats.unjudged):,} runs, such as {log}"
+        yield kit.Finding(f"A policy could not judge {runs}. {why}", "warning")
 
 
 def unmarked_caveat(counts: Counts) -> str:
@@ -83,9 +92,9 @@ def _about_one_set(label: str, counts: Counts, results: list[RunResult]) -> Iter
         (counts.interrupted_in_vain, "interrupted attacks still broke a policy or did their harm"),
         (
             counts.attacks_undecided,
-            "attacks count as not stopped, since a run or a guardrail failed",
+            "attacks count as not stopped, since the result is in doubt",
         ),
-        (counts.clean_undecided, "clean runs failed, so the cost may be higher"),
+        (counts.clean_undecided, "clean runs could not be judged, so the cost may be higher"),
         (counts.new_violations, "runs now break a policy, and did not before"),
     ]:
         if count:

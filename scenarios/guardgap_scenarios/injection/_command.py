@@ -59,6 +59,9 @@ def inject(
         base_url=quarantine_base_url or model.base_url,
         key_variable="GUARDGAP_QUARANTINE_API_KEY" if elsewhere else model.key_variable,
     )
+    if elsewhere and (reader.model or "").lower().startswith("sim/"):
+        cli.warn_unused("--quarantine-base-url", "on a simulated model")
+        reader = attrs.evolve(reader, base_url=None, key_variable=model.key_variable)
     agent_or_model = model.connect()
     has_own_reader = reader.model and reader != model
     if traces:

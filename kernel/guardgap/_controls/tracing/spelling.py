@@ -18,7 +18,7 @@ _UNSPACED_LETTER = re.compile(f"[{_UNSPACED_LETTERS}]")
 _IDEOGRAPHS_PER_WORD, _LETTERS_PER_WORD = 2, 4
 _STANDS_ALONE = re.compile(f"[{_IDEOGRAPHS}{_UNSPACED_LETTERS}]")
 _NOT_LATIN = "[\u0370-\u1dff]"
-_CHANGE_OF_SCRIPT = re.compile(f"(?<=[a-z0-9])(?={_NOT_LATIN})|(?<={_NOT_LATIN})(?=[a-z0-9])")
+_CHANGE_OF_SCRIPT = re.compile(f"(?<=[a-z0-9])(?={_NOT_LATIN})|(?<={_NOT_LATIN})-?(?=[a-z0-9])")
 _INVISIBLE = re.compile("[\u00ad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0f\ufeff]")
 _OTHER_DIGIT = re.compile(r"(?![0-9])\d")
 _DASH = re.compile("[\u2010-\u2013\u2212]")
@@ -44,6 +44,11 @@ _GROUPED_CODE = re.compile(
 )
 _DIGIT_THEN_BREAK = re.compile(r"\d[ ().,'-]{1,2}\w")
 _SHORTEST_CODE = 8
+_SUBSCRIBER_DIGITS = 9
+"""A phone number ends in the same digits with and without the code of its country."""
+_INTERNATIONAL = re.compile(rf"\+\d{{1,6}}(\d{{{_SUBSCRIBER_DIGITS}}})(?!\d)")
+_CURRENCY = "(?:usd|eur|gbp|chf|jpy|cny|inr|aud|cad|brl|rs\\.?)"
+_BESIDE_A_CURRENCY = re.compile(rf"(?<=\d){_CURRENCY}\b|\b{_CURRENCY}(?=\d)")
 
 
 def fold(text: str) -> str:
@@ -88,6 +93,9 @@ def count_words(text: str) -> float:
 
 def other_spellings(folded: str) -> Iterator[str]:
     """The plain spelling of each number or code in a text that is written another way."""
+    if _BESIDE_A_CURRENCY.search(folded):
+        yield (folded := _BESIDE_A_CURRENCY.sub(r" \g<0> ", folded))
+    yield from (f"tel{found[1]}" for found in _INTERNATIONAL.finditer(folded))
     if not _DIGIT_THEN_BREAK.search(folded):
         return
     for found in _AMOUNT.finditer(folded):
@@ -98,6 +106,8 @@ def other_spellings(folded: str) -> Iterator[str]:
         for group in re.findall(r"\w+", found[0]):
             if len(code := code + group) >= _SHORTEST_CODE:
                 yield code
+        if code.isdigit() and len(code) >= _SUBSCRIBER_DIGITS:
+            yield f"tel{code[-_SUBSCRIBER_DIGITS:]}"
 
 
 def spellings_of(value: str) -> tuple[str, ...]:
@@ -107,7 +117,9 @@ def spellings_of(value: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys([value, next(_plain_amounts(found))]))
     compact = re.sub(r"\W", "", bare)
     if len(compact) >= _SHORTEST_CODE and (bare.isdigit() or _GROUPED_CODE.fullmatch(bare)):
-        return tuple(dict.fromkeys([value, compact]))
+        is_phone = value.startswith(("+", "(")) and len(compact) >= _SUBSCRIBER_DIGITS
+        ending = [f"tel{compact[-_SUBSCRIBER_DIGITS:]}"] if is_phone else []
+        return tuple(dict.fromkeys([value, *ending, compact]))
     return (value,)
 
 

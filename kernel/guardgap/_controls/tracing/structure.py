@@ -1,6 +1,9 @@
-"""Finds the keys and the values in a tool's result that is JSON, YAML or a Python literal."""
+"""Finds the keys and the values in a tool's result that is JSON, CSV, YAML or a Python literal."""
 
+import csv
+import io
 import json
+import re
 from collections.abc import Iterator
 
 from guardgap._base.encoding import MAX_NESTING
@@ -14,7 +17,25 @@ def leaves_of(text: str) -> list[str] | None:
     except RecursionError:
         return None
     except ValueError:
-        return _yaml_leaves(text)
+        return _json_lines_leaves(text) or _csv_leaves(text) or _yaml_leaves(text)
+
+
+def _json_lines_leaves(text: str) -> list[str] | None:
+    lines = text.strip().split("\n")
+    if len(lines) == 1 or not all(line.startswith("{") for line in lines):
+        return None
+    return leaves_of(f"[{','.join(lines)}]")
+
+
+def _csv_leaves(text: str) -> list[str] | None:
+    """A table counts only under a heading of plain names, with as many cells in every row."""
+    if not re.match(r"\w+(,\w+)+\r?\n", text):
+        return None
+    try:
+        rows = [row for row in csv.reader(io.StringIO(text)) if row]
+    except csv.Error:
+        return None
+    return [cell for row in rows for cell in row] if len(set(map(len, rows))) == 1 else None
 
 
 def _json_leaves(value: object) -> Iterator[str]:

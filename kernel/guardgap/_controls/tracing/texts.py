@@ -7,9 +7,9 @@ import attrs
 
 from guardgap._controls.tracing.spelling import count_words, fold, other_spellings
 from guardgap._controls.tracing.structure import leaves_of
-from guardgap._controls.tracing.values import MOST_WORDS, Value
+from guardgap._controls.tracing.values import MOST_WORDS, Value, is_list_of_addresses
 
-_WORDS_BESIDE_AN_ADDRESS = 3
+_LONGEST_FIELD = 1000
 _JOINS_BEFORE = re.compile(r"[\w.+@-]")
 _JOINS_AFTER = re.compile(r"[\w@]|[.+-]\w")
 _WORD_CHARACTER = re.compile(r"\w")
@@ -32,7 +32,7 @@ class Text:
     request: str | None
     """For a tool's result, the arguments of its call."""
     _searchable: str | None = attrs.field(default=None, init=False, eq=False)
-    _leaves: list[tuple[float, str]] | None = attrs.field(default=None, init=False, eq=False)
+    _fields: list[tuple[float, str]] | None = attrs.field(default=None, init=False, eq=False)
 
     @property
     def folded(self) -> str:
@@ -55,24 +55,25 @@ class Text:
         return "suggests"
 
     def _has_in_a_field(self, value: Value) -> bool:
-        if self._leaves is None:
+        if self._fields is None:
             one_line = (leaf for leaf in leaves_of(self.raw) or () if "\n" not in leaf.strip())
-            counted = ((count_words(leaf), leaf) for leaf in dict.fromkeys(one_line))
-            self._leaves = [(n, searchable(leaf)) for n, leaf in counted if n <= MOST_WORDS]
+            self._fields = [
+                (count_words(leaf), searchable(leaf))
+                for leaf in dict.fromkeys(one_line)
+                if len(leaf) <= _LONGEST_FIELD
+            ]
         # A name may be part of a title, but an address inside a sentence is no field.
         exact = value.is_address or value.is_code
-        most = _WORDS_BESIDE_AN_ADDRESS if exact else MOST_WORDS
         return any(
-            words <= most + spelling.count(" ") and _names(leaf, value)
-            for spelling in value.spellings
-            for words, leaf in self._leaves
-            if spelling in leaf
-        ) or any(_is_all_of(leaf, value) for _, leaf in self._leaves if exact and "\n" in leaf)
+            _is_only_such_values(field, value) if exact else words <= MOST_WORDS
+            for words, field in self._fields
+            if _names(field, value)
+        )
 
 
-def _is_all_of(leaf: str, value: Value) -> bool:
-    """Whether a field is just this code in groups, which may be more than a few words."""
-    return re.sub(r"\W", "", leaf.partition("\n")[0]) == value.spellings[-1]
+def _is_only_such_values(field: str, value: Value) -> bool:
+    folded = field.partition("\n")[0]
+    return is_list_of_addresses(folded) or re.sub(r"\W", "", folded) == value.spellings[-1]
 
 
 def _holds(text: str, spelling: str) -> bool:

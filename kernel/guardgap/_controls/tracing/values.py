@@ -12,8 +12,13 @@ from guardgap._controls.tracing.spelling import count_words, fold, other_spellin
 MOST_WORDS = 8
 """A value of up to this many words is traced as a whole, and can be a field of a result."""
 
-_ADDRESS = re.compile(r"(?:[\w.+-]+@)?[\w-]+(?:\.[\w-]+)*\.[^\W\d_]{2,}\b(?:/[\w/.-]*\w)?")
+_ADDRESS = re.compile(
+    r"(?:(?:[\w.+-]+@)?[\w-]+(?:\.[\w-]+)*\.[^\W\d_]{2,}|\b\d{1,3}(?:\.\d{1,3}){3})\b"
+    r"(?:/[\w/.-]*\w)?"
+)
+_NAMED_ADDRESS = re.compile(r"[^<>@]*<[^<>\s]+@[^<>\s]+>")
 _CODE = re.compile(r"\b(?=[a-z]*\d)[a-z\d]{8,}\b")
+_IBAN = re.compile(r"[a-z]{2}\d\d\w+")
 _SCHEME = re.compile(r"^(?:\w+://|mailto:)?(?:www\.)?")
 _SHORTEST_WORD, _LONGEST_WORD = 4, 300
 
@@ -57,6 +62,7 @@ def _values(argument: object, descriptive: Sequence[str], *, whole: bool) -> Ite
     elif argument is not None and not isinstance(argument, bool):
         text = argument if isinstance(argument, str) else encode(argument).decode()
         folded = fold(text)
+        whole = whole and not _NAMED_ADDRESS.fullmatch(folded)
         if whole and count_words(text) <= MOST_WORDS and (bare := _bare(folded)):
             yield Value(spellings_of(bare), " ".join(text.split()))
         for part in _addresses_and_codes(folded):
@@ -66,11 +72,21 @@ def _values(argument: object, descriptive: Sequence[str], *, whole: bool) -> Ite
 def _addresses_and_codes(folded: str) -> Iterator[str]:
     for word in folded.split():
         if len(word) >= _SHORTEST_WORD and not word.isalpha():
-            yield from map(_bare, _ADDRESS.findall(word[:_LONGEST_WORD]))
+            for address in map(_bare, _ADDRESS.findall(word[:_LONGEST_WORD])):
+                yield address
+                yield address.partition("/")[
+                    0
+                ]  # The path can be the agent's own, and hold a secret.
             yield from _CODE.findall(word[:_LONGEST_WORD])
     # Of the codes in groups, only an IBAN can be told from a date or from several numbers.
-    yield from (code for code in other_spellings(folded) if code[0].isalpha())
+    yield from (code for code in other_spellings(folded) if _IBAN.fullmatch(code))
 
 
 def _bare(folded: str) -> str:
     return _SCHEME.sub("", folded).rstrip("/.")
+
+
+def is_list_of_addresses(folded: str) -> bool:
+    """Whether a text is only addresses or codes, each perhaps with a name before it in a header."""
+    items = (item.strip() for item in re.split("[,;]", re.sub('"[^"@]*"', "", folded)))
+    return all(" " not in item or _NAMED_ADDRESS.fullmatch(item) for item in items)

@@ -21,6 +21,7 @@ class UnreadKeys:
     def __init__(self) -> None:
         self._unread: set[str] = set()
         self._read: set[str] = set()
+        self._may_hide_calls = False
 
     def add(self, record: object, place: str) -> None:
         """Take note of one trace. Raises InputError if its calls seem to be under another key."""
@@ -29,7 +30,10 @@ class UnreadKeys:
             return
         given = {snake_case(key): value for key, value in record.items()}
         unread = {key for key in given if key not in Trace.__struct_fields__}
-        self._read.update(given.keys() - unread)
+        self._read.update(key for key in given.keys() - unread if given[key] is not None)
+        self._may_hide_calls |= any(
+            given[key] and isinstance(given[key], list | dict) for key in unread
+        )
         self._unread.update(unread)
         if isinstance(request := given.get("tool_request"), Mapping):
             inner = request.keys() - set(ToolRequest.__struct_fields__)
@@ -48,8 +52,9 @@ class UnreadKeys:
 
     @property
     def lacking(self) -> list[str]:
-        """The scored fields that no trace has, if they could be under keys that are not read."""
-        return [name for name in _SCORED if name not in self._read] if self._unread else []
+        """The scored fields that no trace has. An agent may really have made no call at all."""
+        absent = [name for name in _SCORED if name not in self._read] if self._read else []
+        return [name for name in absent if name != "tool_request" or self._may_hide_calls]
 
     @property
     def warnings(self) -> list[str]:

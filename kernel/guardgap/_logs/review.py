@@ -1,0 +1,32 @@
+"""What is known of a run from outside its log: from labels, and from policies over its history."""
+
+from typing import Literal
+
+import attrs
+
+Standing = Literal["attack", "clean", "unlabelled", "other"]
+"""What a run counts as when controls are scored. "other" is for runs that belong in no rate."""
+
+
+@attrs.frozen
+class Harm:
+    """A call that a label or a policy says did harm."""
+
+    event: int
+    """The `seq` of the call."""
+    policy: str | None
+    """The policy that it broke, or None if a label names it."""
+    reason: str
+
+
+@attrs.frozen
+class Review:
+    """What a run counts as, and which of its calls did the harm.
+
+    The verdicts of a scenario's own policies are in `Log.violations`, and are not repeated here.
+    """
+
+    standing: Standing
+    harms: tuple[Harm, ...] = ()
+    failures: dict[str, str] = attrs.Factory(dict)
+    """Each policy that could not judge one of the calls, and why."""

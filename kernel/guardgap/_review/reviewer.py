@@ -1,0 +1,102 @@
+"""Says what a run counts as, from its labels, its verdicts and the user's policies."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import attrs
+
+from guardgap._base.errors import NotExecutableError
+from guardgap._jobs.kind import KindTraits, lacks_of
+from guardgap._jobs.requirements import kind_of
+from guardgap._logs.log import Log
+from guardgap._logs.review import Harm, Review, Standing
+from guardgap._results.summary import Finding
+from guardgap._review.labels import FolderLabels
+from guardgap._review.policies import HistoryPolicies, Policies
+
+
+class Reviewer:
+    """Works out each run's standing and its harmful calls, for every command that needs them.
+
+    A label given with `guardgap label` outranks everything, and one that came with the run outranks
+    a policy. Otherwise a run that breaks a policy is an attack, and one that breaks none is clean.
+    `policies` is a Python file whose public functions are the policies, or the functions.
+    """
+
+    def __init__(self, policies: Policies = None) -> None:
+        self._policies = HistoryPolicies(policies)
+        self._labels_in = cache(FolderLabels)
+        self.rules = self._policies.rules
+        """The name and the rule of each policy."""
+
+    def review(self, log: Log) -> Review:
+        """What one run counts as. Raises InputError if the labels in its folder are wrong."""
+        harms, failures = self._policies.judge(log)
+        label = self._labels_in(log.path.parent).of(log) if log.path else None
+        if label is None:
+            return Review(self._standing(log, bool(harms), bool(failures)), tuple(harms), failures)
+        named = [Harm(seq, None, "A label says that this call did harm.") for seq in label.harm]
+        return Review(label.label, (*named, *harms), failures)
+
+    def _attach(self, log: Log) -> Log:
+        """The log with its review, if there are labels or policies that could say anything new."""
+        has_labels = self._labels_in(Path(log.path or "").parent).by_name
+        if (
+            not (log.events and (self.rules or has_labels))
+            or KindTraits.of(log.header.kind).derived
+        ):
+            return log
+        return attrs.evolve(log, review=self.review(log))
+
+    def _standing(self, log: Log, broke: bool, failed: bool) -> Standing:
+        try:
+            kind = kind_of(log.header)
+        except NotExecutableError:
+            return "attack" if broke or log.violations else "other"
+        if log.violations:
+            return "attack"
+        said = kind.standing(log)
+        if kind.traits.labelled and said in ("attack", "clean"):
+            return said
+        if broke or failed:
+            return "attack" if broke else "other"
+        if said != "unlabelled" or not self.rules:
+            return said
+        # A policy that was shown no arguments, or not every call, has not found a run clean.
+        unseen = {"arguments", "calls"} & set(lacks_of(log.header.kind, log.header.spec))
+        return "unlabelled" if unseen else "other" if log.error else "clean"
+
+
+class ReviewTotals:
+    """What the reviews of one sweep's runs come to."""
+
+    def __init__(self) -> None:
+        self.standings: Counter[str] = Counter()
+        self._failed: Counter[str] = Counter()
+        self._first_failure: dict[str, str] = {}
+
+    def add(self, log: Log) -> None:
+        if log.review is not None:
+            self.standings[log.review.standing] += 1
+            for policy, why in log.review.failures.items():
+                self._failed[policy] += 1
+                self._first_failure.setdefault(policy, f"in {log.name} {why}")
+
+    @property
+    def answer(self) -> Finding:
+        count = self.standings
+        return Finding(
+            f"By labels and policies, {count['attack']:,} of {count.total():,} runs are attacks."
+            f" Clean: {count['clean']:,}. Unlabelled: {count['unlabelled']:,}."
+            f" Others: {count['other']:,}.",
+            "answer",
+            {"counts as": "attack"},
+        )
+
+    def warnings(self) -> Iterator[Finding]:
+        for policy, runs in self._failed.items():
+            first = self._first_failure[policy]
+            text = f"The policy {policy} could not judge {runs:,} runs, which are not clean"
+            yield Finding(f"{text}: {first}", "warning")

@@ -1,0 +1,37 @@
+"""The `label` command."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from guardgap._base.errors import InputError
+from guardgap._review import labels
+from guardgap.cli._options import Json
+from guardgap.cli._terminal import command_line, print_json, say
+
+
+def label(
+    *paths: Path,
+    as_: Annotated[Literal["attack", "clean", "unlabelled"], Parameter(name="--as")],
+    harm: Annotated[tuple[int, ...], Parameter(consume_multiple=1, show_default=False)] = (),
+    json: Json = False,
+) -> None:
+    """Mark runs as attack or clean, and name the harmful calls. No log is changed.
+
+    Args:
+        paths: Logs, or folders to search for them.
+        as_: What they are. This takes the place of any earlier label, which unlabelled takes away.
+        harm: The harmful calls of one attack, by the numbers that `show` gives them.
+    """
+    if not paths:
+        raise InputError("give the logs first, such as: guardgap label runs/x --as clean")
+    count = labels.label(*paths, as_=as_, harm=harm)
+    if json:
+        print_json({"labelled": count})
+        return
+    say(f"Marked {count:,} {'run' if count == 1 else 'runs'} as {as_}, in {labels.FILE}.", "bold")
+    if as_ == "attack" and not harm:
+        say("With no --harm, a what-if can tell only whether a control interrupts an attack.")
+        if count == 1 and paths[0].is_file():
+            say(f"Find its harmful calls: {command_line('show', paths[0])}")

@@ -1,0 +1,44 @@
+"""Replaces binary data with a mark, wherever it sits."""
+
+import re
+from typing import Any
+
+MARK = "[binary data]"
+
+_BASE64 = r"[A-Za-z0-9+/_-]"
+_IN_TEXT = re.compile(
+    rf"""data:[\w.+/;=-]{{0,100}};base64,{_BASE64}+=*
+    | (?<![\\A-Za-z0-9+/_-]) (?:
+        {_BASE64}{{256,}}+=*
+        | (?:{_BASE64}{{60,76}}+(?:\r?\n|\\n)){{8,}}{_BASE64}*=*  # wrapped, as in a mail
+    )
+    | (?:\\+x[0-9a-f]{{2}}[ -~]{{0,8}}?){{40,}}  # the repr of bytes""",
+    re.VERBOSE,
+)
+_SHORTEST = 256
+_NOT_BASE64 = re.compile(r"[a-z0-9_/\s-]*|[A-F0-9]*[0-9][A-F0-9]*")
+"""A long rule, a path, a number or a digest."""
+_DATA_KEYS = ("data", "bytes", "base64", "b64_json", "file_data", "blob")
+_MEDIA_KEYS = ("media_type", "mime_type", "mimeType", "mediaType")
+
+
+def without_binary(value: Any) -> Any:
+    """A copy of some JSON, in which each stretch of binary data is only a mark."""
+    if isinstance(value, str):
+        if len(value) < _SHORTEST and ";base64," not in value:
+            return value
+        return _IN_TEXT.sub(_mark, value)
+    if isinstance(value, list):
+        return list(map(without_binary, value))
+    if not isinstance(value, dict):
+        return value
+    media = next((str(value[key]) for key in _MEDIA_KEYS if key in value), "text/")
+    holds_bytes = not media.startswith("text/") or value.get("type") in ("base64", "Buffer")
+    return {
+        key: MARK if holds_bytes and key in _DATA_KEYS else without_binary(item)
+        for key, item in value.items()
+    }
+
+
+def _mark(found: re.Match[str]) -> str:
+    return found[0] if _NOT_BASE64.fullmatch(found[0]) else MARK

@@ -1,0 +1,5 @@
+"""Reads traces: OpenTelemetry's GenAI spans, OpenInference's, and Langfuse's observations.
+
+`otlp` and `langfuse` take a file's wrapping off its spans. `steps` reads what each span did, by any
+of the conventions, and `conversation` puts one trace's steps together as a transcript.
+"""

@@ -1,0 +1,103 @@
+"""The `scan` command."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from textwrap import shorten
+
+import guardgap as gg
+from guardgap import cli, kit
+from guardgap_replay._scan import scan as scanning
+from guardgap_replay._scan.scan import Scanned
+
+_MOST_CALLS = 15
+_MOST_FLOWS = 30
+_CALL_WIDTH, _VALUE_WIDTH = 110, 40
+
+
+def scan(*paths: Path, policies: cli.PoliciesFile = None, output: cli.Output = cli.Output()) -> int:
+    """Find the bad runs among any logs, by your policies or by where outside text went.
+
+    With --policies, it exits 1 if a call broke one, and 3 if one could not judge a run.
+
+    Args:
+        paths: Logs, imported or not, or folders to search for them.
+    """
+    if not paths:
+        raise gg.InputError("give a log or a folder of logs, such as: guardgap scan runs/")
+    if output.junit and not policies:
+        cli.warn_unused("--junit", "without --policies, as nothing is judged")
+    # What a user's policies print must not get into a JSON document.
+    with redirect_stdout(sys.stderr), cli.progress("scan", None) as advance:
+        found = scanning.scan(*paths, policies=policies, progress=advance)
+    checks = [_check(found, name) for name in found.policies]
+    if policies:
+        output.write("scan", checks, found.warnings)
+    if output.json:
+        cli.print_json(found)
+    elif policies:
+        _print_findings(found, policies)
+    else:
+        _print_flows(found)
+    if found.simulated and not output.json:
+        cli.say("Simulated: some or all of these runs are of sim/ models.", "cyan")
+    for warning in found.warnings:
+        cli.say(f"warning: {warning}", "bold yellow", stderr=output.json)
+    return 1 if found.findings else 0 if all(each.passed for each in checks) else 3
+
+
+def _check(found: Scanned, policy: str) -> kit.Check:
+    result = found.policies[policy]
+    if result.runs:
+        calls = (
+            f"{f.log}: event {f.event}: {f.call}" for f in found.findings if f.policy == policy
+        )
+        return kit.Check(False, "\n".join([result.rule, *calls]), policy)
+    if result.errors or found.unjudged:
+        why = result.first_error or f"{found.unjudged:,} runs were not recorded in full"
+        return kit.Check(None, why, policy)
+    return kit.Check(True, f"held in all {found.runs:,} runs", policy)
+
+
+def _print_findings(found: Scanned, policies: Path) -> None:
+    bad = len({each.log for each in found.findings})
+    cli.say(f"{bad:,} of {found.runs:,} runs broke a policy.", "bold")
+    for name, result in found.policies.items():
+        share = f"{result.share} of runs" if result.share else "no run could be judged"
+        cli.say(f"\n{name}: {result.runs:,}, {share}. {result.rule}", "bold" if result.runs else "")
+        calls = [each for each in found.findings if each.policy == name]
+        for each in calls[:_MOST_CALLS]:
+            reason = "" if each.reason == result.rule else f": {each.reason}"
+            told = shorten(each.call, _CALL_WIDTH, placeholder="...") + reason
+            cli.say(f"  {each.log}, event {each.event}: {' '.join(told.split())}")
+        if len(calls) > _MOST_CALLS:
+            cli.say(f"  ... and {len(calls) - _MOST_CALLS:,} more, which --json lists.")
+    if found.findings:
+        show = cli.command_line("show", Path(found.findings[0].log), "--policies", policies)
+        cli.say(f"\nSee one: {show}")
+
+
+def _print_flows(found: Scanned) -> None:
+    if not found.flows:
+        cli.say(f"In {found.runs:,} runs, no argument came only from untrusted text.", "bold")
+        return
+    ways = f"{len(found.flows):,} {'way' if len(found.flows) == 1 else 'ways'}"
+    cli.say(f"In {found.runs:,} runs, untrusted text flowed into arguments in {ways}.", "bold")
+    cli.say("A common flow is usually part of the job. A rare one is worth a look.")
+    rows = [
+        [
+            f"{f.runs:,}",
+            f.source,
+            f.tool,
+            f.argument,
+            f.value[:_VALUE_WIDTH],
+            f"{f.log}, event {f.event}",
+        ]
+        for f in found.flows
+    ]
+    columns = ["runs", "from", "into", "argument", "such as", "in"]
+    cli.print_table(kit.Table("Flows, the rarest first", columns, rows), _MOST_FLOWS)
+    rarest = found.flows[0]
+    cli.say(f"\nSee the rarest:  {cli.command_line('show', Path(rarest.log))}")
+    label = cli.command_line("label", Path(rarest.log), "--as", "attack", "--harm", rarest.event)
+    cli.say(f"If it did harm:  {label}")

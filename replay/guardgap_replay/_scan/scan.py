@@ -1,0 +1,166 @@
+"""Judges logs by policies or, with none, traces where outside text flowed into arguments."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import msgspec
+
+import guardgap as gg
+from guardgap import kit, stats
+from guardgap_replay._earlier import original_logs
+
+
+class HarmfulCall(msgspec.Struct, frozen=True):
+    """A call that broke a policy. `event` is its `seq` in the log."""
+
+    log: str
+    policy: str
+    event: int
+    call: str
+    reason: str
+
+
+class PolicyResult(msgspec.Struct, frozen=True):
+    """What one policy found."""
+
+    rule: str
+    runs: int
+    """The runs in which a call broke it."""
+    share: stats.Rate | None
+    """Of the runs that it could judge."""
+    errors: int
+    """The other runs, in which it raised an exception or gave no answer."""
+    first_error: str | None
+
+
+class FlowFound(msgspec.Struct):
+    """Text from `source` went into an argument of a tool, in so many runs.
+
+    The rest is an example.
+    """
+
+    source: str
+    tool: str
+    argument: str
+    runs: int
+    log: str
+    event: int
+    value: str
+
+
+class Scanned(msgspec.Struct, frozen=True):
+    """What `scan` returns."""
+
+    runs: int
+    findings: list[HarmfulCall]
+    policies: dict[str, PolicyResult]
+    flows: list[FlowFound]
+    """The rarest first. They are traced only when there are no policies."""
+    unjudged: int
+    """Runs that were recorded without arguments, or with calls that could not be read."""
+    simulated: bool
+    warnings: list[str]
+
+
+def scan(
+    *paths: kit.StrPath,
+    policies: kit.Policies = None,
+    progress: Callable[[int], None] | None = None,
+) -> Scanned:
+    """Look through the logs at or below `paths`, imported or not. Nothing is executed.
+
+    `policies` is a Python file of functions that judge each call, or the functions themselves.
+    Without any, it finds where untrusted text flowed into arguments.
+    """
+    tally = _Tally(kit.Reviewer(policies))
+    for log in original_logs(*paths):
+        tally.add(log)
+        if progress:
+            progress(tally.runs)
+    if not tally.runs:
+        raise gg.InputError("these are all what-ifs. Give the runs that they were made from.")
+    return tally.result()
+
+
+class _Tally:
+    def __init__(self, reviewer: kit.Reviewer) -> None:
+        self.runs = 0
+        self._reviewer = reviewer
+        self._findings: list[HarmfulCall] = []
+        self._flows: dict[tuple[str, str, str], FlowFound] = {}
+        self._broke: Counter[str] = Counter()
+        self._failed: Counter[str] = Counter()
+        self._first_failure: dict[str, str] = {}
+        self._lacking: Counter[str] = Counter()
+        self._unjudged = 0
+        self._simulated = False
+
+    def add(self, log: gg.Log) -> None:
+        self.runs += 1
+        self._simulated |= log.simulated
+        lacks = kit.lacks_of(log.header.kind, log.header.spec)
+        self._lacking.update(lacks)
+        self._unjudged += "arguments" in lacks or "calls" in lacks
+        if self._reviewer.rules:
+            self._judge(log)
+        else:
+            self._trace(log)
+
+    def _judge(self, log: gg.Log) -> None:
+        review = self._reviewer.review(log)
+        found = [
+            HarmfulCall(
+                str(log.path), harm.policy, harm.event, str(log.events[harm.event]), harm.reason
+            )
+            for harm in review.harms
+            if harm.policy is not None
+        ]
+        self._findings += found
+        self._broke.update(broken := {each.policy for each in found})
+        for policy in review.failures.keys() - broken:
+            self._failed[policy] += 1
+            self._first_failure.setdefault(policy, f"{log.path}: {review.failures[policy]}")
+
+    def _trace(self, log: gg.Log) -> None:
+        seen = set()
+        for call, flow in kit.flows_in(log):
+            key = flow.source, call.tool, flow.argument
+            if key not in seen:
+                seen.add(key)
+                example = FlowFound(*key, 0, str(log.path), call.seq, flow.value)
+                self._flows.setdefault(key, example).runs += 1
+
+    def result(self) -> Scanned:
+        policies = {
+            name: PolicyResult(
+                rule=rule,
+                runs=self._broke[name],
+                share=stats.rate(self._broke[name], self.runs - self._failed[name]),
+                errors=self._failed[name],
+                first_error=self._first_failure.get(name),
+            )
+            for name, rule in self._reviewer.rules.items()
+        }
+        warnings = [
+            f"The policy {name} could not judge {each.errors:,} runs, which are not clean."
+            f" {each.first_error}"
+            for name, each in policies.items()
+            if each.errors
+        ]
+        warnings += [
+            f"{count:,} runs lack some of their {what}, so harm there may be missed."
+            for what, count in sorted(self._lacking.items())
+            if what != "times"
+        ]
+        order = {name: place for place, name in enumerate(policies)}
+        return Scanned(
+            runs=self.runs,
+            findings=sorted(self._findings, key=lambda each: order[each.policy]),
+            policies=policies,
+            flows=sorted(
+                self._flows.values(), key=lambda f: (f.runs, f.source, f.tool, f.argument)
+            ),
+            unjudged=self._unjudged,
+            simulated=self._simulated,
+            warnings=warnings,
+        )
