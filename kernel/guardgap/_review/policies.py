@@ -2,7 +2,9 @@
 
 import copy
 import inspect
+import sys
 from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
 from os import PathLike
 from typing import Any
 
@@ -62,9 +64,10 @@ class HistoryPolicies:
 def _ask(policy: Callable[..., Any], event: ToolCall, history: History | None) -> str | None:
     """None if the policy held, and otherwise its reason, which may be empty."""
     call = Call(event.tool, copy.deepcopy(event.args))
-    answer = policy(call) if history is None else policy(call, history.lend())
-    if inspect.iscoroutine(answer):
-        answer = run_to_end(answer)
+    with redirect_stdout(sys.stderr):  # What a policy prints must not get into a JSON document.
+        answer = policy(call) if history is None else policy(call, history.lend())
+        if inspect.iscoroutine(answer):
+            answer = run_to_end(answer)
     if isinstance(answer, bool):
         return None if answer else ""
     if not isinstance(answer, str):

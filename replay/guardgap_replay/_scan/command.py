@@ -1,7 +1,5 @@
 """The `scan` command."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from textwrap import shorten
 
@@ -27,8 +25,7 @@ def scan(*paths: Path, policies: cli.PoliciesFile = None, output: cli.Output = c
         raise gg.InputError("give a log or a folder of logs, such as: guardgap scan runs/")
     if output.junit and not policies:
         cli.warn_unused("--junit", "without --policies, as nothing is judged")
-    # What a user's policies print must not get into a JSON document.
-    with redirect_stdout(sys.stderr), cli.progress("scan", None) as advance:
+    with cli.progress("scan", None) as advance:
         found = scanning.scan(*paths, policies=policies, progress=advance)
     checks = [_check(found, name) for name in found.policies]
     if policies:

@@ -1,7 +1,5 @@
 """The `whatif` command."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -40,8 +38,7 @@ def whatif(
             "give the logs first, such as: guardgap whatif runs/x --controls c.toml"
         )
     live = model.connect() if model else None
-    with redirect_stdout(sys.stderr):  # What a policy prints must not get into a JSON document.
-        planned = plan(*paths, controls=controls, scenario=scenario, model=live, policies=policies)
+    planned = plan(*paths, controls=controls, scenario=scenario, model=live, policies=policies)
     if scenario and not planned.uses:
         cli.warn_unused("--scenario", "here: no log was made with a scenario or a drill in a file")
     if live and not planned.models:
