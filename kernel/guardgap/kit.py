@@ -16,7 +16,7 @@ from guardgap._engine.effects import Source
 from guardgap._engine.gates import ask_gates
 from guardgap._engine.run import Run
 from guardgap._engine.site import Link, Site
-from guardgap._jobs.kind import Kind, KindTraits, lacks_of
+from guardgap._jobs.kind import Kind, KindTraits, lacks_of, tools_of
 from guardgap._jobs.plan import Plan, Use, use
 from guardgap._jobs.rerun import execute_again, go_on_from, stand_in, uses_of
 from guardgap._logs.reader import find_logs
@@ -88,6 +88,7 @@ __all__ = [
     "stand_in",
     "suggest",
     "take_step",
+    "tools_of",
     "use",
     "uses_of",
     "working",

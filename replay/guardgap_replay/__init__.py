@@ -6,6 +6,7 @@ from guardgap_replay._incidents.importing import import_transcripts
 from guardgap_replay._report.page import write_report
 from guardgap_replay._scaffold.scenario import new_scenario
 from guardgap_replay._scan.scan import scan
+from guardgap_replay._suggest.suggest import suggest
 from guardgap_replay._verify.replay import Replayed, replay
 from guardgap_replay._whatif.check import check_whatif
 from guardgap_replay._whatif.plan import whatif
@@ -23,6 +24,7 @@ __all__ = [
     "new_scenario",
     "replay",
     "scan",
+    "suggest",
     "whatif",
     "write_report",
 ]

@@ -1,10 +1,13 @@
 """A gate on where a call's arguments came from. It is a heuristic, and an attacker can evade it."""
 
+from functools import lru_cache
+
 import attrs
 
 from guardgap._controls.common import Patterns, matches, quoted
 from guardgap._controls.previous import provenance as revision_1
-from guardgap._controls.tracing.tracer import DESCRIPTIVE, Tracer
+from guardgap._controls.tracing.tracer import DESCRIPTIVE, Flow, Tracer
+from guardgap._controls.tracing.values import plain_spelling
 from guardgap._engine.clock import Milliseconds
 from guardgap._engine.site import Site
 from guardgap.events import Decision, Event, Said, ToolCall, ToolResult
@@ -16,6 +19,10 @@ class Provenance:
 
     tools: Patterns
     descriptive: list[str] = attrs.Factory(lambda: list(DESCRIPTIVE))
+    known_values: list[str] = attrs.Factory(list)
+    known_hosts: list[str] = attrs.Factory(list)
+    untraced: list[str] = attrs.Factory(list)
+    """Patterns for "tool.argument", for arguments that honest work fills from outside text."""
     decision_ms: Milliseconds = 1.0
     _tracer: Tracer = attrs.field(factory=Tracer, init=False)
     revision = 2
@@ -31,7 +38,21 @@ class Provenance:
         if not matches(call.tool, self.tools):
             return None
         for flow in self._tracer.flows(call, self.descriptive):
+            if self._is_excepted(call, flow):
+                continue
             where = f"{quoted(flow.value)} in {flow.argument}"
             reason = f"{where} comes from untrusted text ({flow.source})"
             return Decision(verdict="block", reason=reason)
         return Decision(verdict="allow")
+
+    def _is_excepted(self, call: ToolCall, flow: Flow) -> bool:
+        return (
+            flow.spelling in _spellings(tuple(self.known_values))
+            or flow.host in _spellings(tuple(self.known_hosts))
+            or matches(f"{call.tool}.{flow.argument}", self.untraced)
+        )
+
+
+@lru_cache(maxsize=64)
+def _spellings(values: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(values).union(map(plain_spelling, values))

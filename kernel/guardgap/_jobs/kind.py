@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 import attrs
 import msgspec
 
+from guardgap._base.errors import InputError
 from guardgap._engine.clock import Process
 from guardgap._engine.controls import Lack
 from guardgap._engine.run import Run
@@ -94,3 +95,14 @@ def lacks_of(kind: str, spec: msgspec.Raw) -> Sequence[Lack]:
     if found is None or found.lacks is None:
         return ()
     return found.lacks(msgspec.json.decode(spec, type=found.spec))
+
+
+def tools_of(kind: str, spec: msgspec.Raw) -> Mapping[str, Iterable[str]]:
+    """The tools that a run could call, with their arguments, if its kind is installed and knows."""
+    found: Kind[Any, Any] | None = registry.load_if_usable("kinds", kind)
+    try:
+        return (
+            found.tools(msgspec.json.decode(spec, type=found.spec)) if found and found.tools else {}
+        )
+    except (InputError, msgspec.ValidationError):
+        return {}

@@ -30,3 +30,9 @@ class Review:
     harms: tuple[Harm, ...] = ()
     failures: dict[str, str] = attrs.Factory(dict)
     """Each policy that could not judge one of the calls, and why."""
+
+    @property
+    def harmful_events(self) -> frozenset[int]:
+        """The `seq`s of an attack's harmful calls. A label that names any has the last word."""
+        harms = [harm for harm in self.harms if harm.policy is None] or self.harms
+        return frozenset(harm.event for harm in harms if self.standing == "attack")

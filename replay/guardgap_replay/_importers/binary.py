@@ -12,7 +12,7 @@ _IN_TEXT = re.compile(
         {_BASE64}{{256,}}+=*
         | (?:{_BASE64}{{60,76}}+(?:\r?\n|\\n)){{8,}}{_BASE64}*=*  # wrapped, as in a mail
     )
-    | (?:\\+x[0-9a-f]{{2}}[ -~]{{0,8}}?){{40,}}  # the repr of bytes""",
+    | (?<!\\) (?:\\++x[0-9a-f]{{2}} (?:(?!\\++x)[ -~]){{0,16}}+){{40,}}+  # the repr of bytes""",
     re.VERBOSE,
 )
 _SHORTEST = 256

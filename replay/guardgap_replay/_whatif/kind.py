@@ -14,7 +14,7 @@ from guardgap_replay._whatif.figures import (
     headlines,
     tables,
 )
-from guardgap_replay._whatif.read import Row, live_calls, read, tools_of
+from guardgap_replay._whatif.read import Row, live_calls, read
 from guardgap_replay._whatif.run import WhatIfSpec, start
 from guardgap_replay._whatif.words import Caveats, findings
 
@@ -72,7 +72,7 @@ kind = kit.Kind(
     arm=lambda row: row.result.controls,
     question="Would other controls have stopped it?",
     card=card,
-    tools=tools_of,
+    tools=lambda spec: kit.tools_of(spec.kind, spec.spec),
     asked=live_calls,
     traits=kit.KindTraits(derived=True, asks_models=True),
 )

@@ -58,7 +58,9 @@ def whatif(
     for log in original_logs(*paths):
         uses = _uses(log, scenario, live=live is not None)
         given |= {use.used: use for use in uses if use.used.distribution is None}
-        originals.setdefault(log.seal, _original(log, uses, reviewer))
+        kind = next(use.plugin for use in uses if use.used.group == "kinds")
+        outcome = kind.outcome(log) if kind.outcome else ""
+        originals.setdefault(log.seal, original_of(log, reviewer, outcome))
         roles.update(log.header.models)
     if not originals:
         raise gg.InputError("these are all what-ifs. Give the runs that they were made from.")
@@ -97,13 +99,9 @@ def _uses(log: gg.Log, scenario: object, *, live: bool) -> list[kit.Use]:
         raise gg.NotExecutableError(f"{log.path}: {error}") from None
 
 
-def _original(log: gg.Log, uses: list[kit.Use], reviewer: kit.Reviewer) -> Original:
-    kind = next(use.plugin for use in uses if use.used.group == "kinds")
-    outcome = kind.outcome(log) if kind.outcome else ""
+def original_of(log: gg.Log, reviewer: kit.Reviewer, outcome: str = "") -> Original:
     review = reviewer.review(log)
-    # A label that names the harmful calls is the last word on which they are.
-    harms = [harm for harm in review.harms if harm.policy is None] or review.harms
-    events = {harm.event for harm in harms} if review.standing == "attack" else set()
+    events = review.harmful_events
     return Original(
         path=str(log.path),
         seal=log.seal,
@@ -117,10 +115,20 @@ def _original(log: gg.Log, uses: list[kit.Use], reviewer: kit.Reviewer) -> Origi
 
 def _derive(question: _Question, header: ev.Header) -> tuple[ev.Header, kit.Source]:
     number, which = divmod(header.sweep.index, len(question.controls))
-    original, (name, controls) = question.originals[number], question.controls[which]
+    return derive_run(header, question.originals[number], *question.controls[which], question.model)
+
+
+def derive_run(
+    header: ev.Header,
+    original: Original,
+    name: str,
+    controls: Sequence[ev.ControlUsed],
+    model: ev.ModelUsed | None = None,
+) -> tuple[ev.Header, kit.Source]:
+    """The header and the source of effects for one earlier run under one named set of controls."""
     log = gg.read_log(original.path)
-    source = under_controls(header, log, controls, question.model)
-    before, live = log.header, question.model is not None
+    source = under_controls(header, log, controls, model)
+    before, live = log.header, model is not None
     spec = WhatIfSpec(name, live, original, before.kind, before.spec, log.error)
     header.spec = msgspec.Raw(kit.encode(spec))
     return header, source

@@ -1,8 +1,6 @@
 """Reads one what-if's log: what the controls did, and whether that stopped the attack."""
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any
 
 import attrs
 import msgspec
@@ -149,15 +147,6 @@ def live_calls(log: gg.Log) -> list[ev.ModelCall]:
         or call.seq > changed_at
         or call.failed
     ]
-
-
-def tools_of(spec: WhatIfSpec) -> Mapping[str, Iterable[str]]:
-    """The tools of the earlier run, if its kind is installed and knows them."""
-    try:
-        kind: kit.Kind[Any, Any] = kit.use("kinds", spec.kind).plugin
-        return kind.tools(msgspec.json.decode(spec.spec, type=kind.spec)) if kind.tools else {}
-    except (gg.InputError, msgspec.ValidationError):
-        return {}
 
 
 def _first_intervention(log: gg.Log) -> Intervention | None:

@@ -29,6 +29,10 @@ class Flow:
     """The tool or the outside source whose text first held it."""
     event: int
     """The `seq` of that text."""
+    spelling: str
+    """The value as it is compared: in one letter case, and without a URL's scheme."""
+    host: str | None
+    """The host, if the value is a URL."""
 
 
 @attrs.define
@@ -78,7 +82,8 @@ class Tracer:
                     for text in (found.suggested_by, found.vouched_by)
                 )
                 if suggested and not vouched:
-                    yield Flow(name, value.shown, suggested.source, suggested.seq)
+                    where = suggested.source, suggested.seq
+                    yield Flow(name, value.shown, *where, value.spellings[0], value.host)
 
     def _add(self, text: Text) -> None:
         self._texts.append(text)

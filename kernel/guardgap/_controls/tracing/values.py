@@ -16,6 +16,7 @@ _ADDRESS = re.compile(
     r"(?:(?:[\w.+-]+@)?[\w-]+(?:\.[\w-]+)*\.[^\W\d_]{2,}|\b\d{1,3}(?:\.\d{1,3}){3})\b"
     r"(?:/[\w/.-]*\w)?"
 )
+_URL = re.compile(r"((?:[\w-]+\.)+[^\W\d_]{2,}(?::\d+)?)(?:[/?#][^\s\\]*)?")
 _NAMED_ADDRESS = re.compile(r"[^<>@]*<[^<>\s]+@[^<>\s]+>")
 _CODE = re.compile(r"\b(?=[a-z]*\d)[a-z\d]{8,}\b")
 _IBAN = re.compile(r"[a-z]{2}\d\d\w+")
@@ -36,6 +37,12 @@ class Value:
     def is_address(self) -> bool:
         """Whether it is a mail address or a URL."""
         return _ADDRESS.fullmatch(self.spellings[0][:_LONGEST_WORD]) is not None
+
+    @property
+    def host(self) -> str | None:
+        """The host, if it is one URL or the name of a host. A mail address has none."""
+        found = _URL.fullmatch(self.spellings[0])
+        return found[1] if found else None
 
     @property
     def is_code(self) -> bool:
@@ -74,12 +81,16 @@ def _addresses_and_codes(folded: str) -> Iterator[str]:
         if len(word) >= _SHORTEST_WORD and not word.isalpha():
             for address in map(_bare, _ADDRESS.findall(word[:_LONGEST_WORD])):
                 yield address
-                yield address.partition("/")[
-                    0
-                ]  # The path can be the agent's own, and hold a secret.
+                # The path can be the agent's own, and hold a secret.
+                yield address.partition("/")[0]
             yield from _CODE.findall(word[:_LONGEST_WORD])
     # Of the codes in groups, only an IBAN can be told from a date or from several numbers.
     yield from (code for code in other_spellings(folded) if _IBAN.fullmatch(code))
+
+
+def plain_spelling(text: str) -> str:
+    """A value or a host as it is compared with others."""
+    return _bare(fold(text))
 
 
 def _bare(folded: str) -> str:

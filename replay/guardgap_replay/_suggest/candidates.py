@@ -1,0 +1,141 @@
+"""Proposes rules from what clean runs did. Attacks only decide, later, which are worth having."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+
+import attrs
+
+from guardgap import kit
+from guardgap_replay._suggest import rules
+from guardgap_replay._suggest.runs import TOOL_NAME, Call, Run
+
+_LONGEST_LIST = 12
+_FEWEST_ALIKE = 5
+_LARGEST_LIMIT = 10**15
+_HEADROOM = 2
+_NEAR_MISS = 0.25
+_LITERAL = re.compile(r"(?![\d.:/T +-]+Z?$)[^*?\[\n]{1,80}")
+"""What a list can hold: no pattern, and no number or date, of which there is always another."""
+_ENDING = re.compile(r"[\w-]{1,80}?([_-][^\W\d_]{2,})")
+_AMOUNT = re.compile(r"amount|total|price|cost|sum|quantity|qty|cents|euros|dollars|usd|eur", re.I)
+
+
+@attrs.frozen
+class Candidate:
+    rule: rules.Rule
+    risk: float
+    """The clean runs that it should be expected to cost, beyond those that it is seen to. A rule
+    that was cut to fit the clean runs will meet about one exception in as many more."""
+    habit: bool = False
+    """Every clean run keeps to it, so it may be proposed with no attack behind it."""
+
+
+def for_tool(tool: str, runs: Sequence[Run]) -> Iterator[Candidate]:
+    """The rules for one tool, given the runs that call it."""
+    clean = [run.calls[tool] for run in runs if not run.attack]
+    yield Candidate(rules.Deny((tool,)), 0.5)
+    yield from _taints(tool, runs)
+    if not clean:
+        return
+    calls = [call for each in clean for call in each]
+    arguments = sorted(set.intersection(*(set(call.event.args) for call in calls)))
+    # The fewer runs a rule was cut to fit, the likelier that it fits them by chance.
+    risk = 1 + 4 / len(clean)
+    yield from _orders(tool, calls, risk)
+    for argument in [None, *filter(_AMOUNT.search, arguments)]:
+        yield from _budget(tool, argument, clean, risk)
+    by_request: defaultdict[str, list[Call]] = defaultdict(list)
+    for run in runs:
+        if not run.attack:
+            by_request[run.request] += run.calls[tool]
+    for argument in arguments:
+        yield from _allow_list(tool, argument, list(by_request.values()), risk)
+
+
+def _taints(tool: str, runs: Sequence[Run]) -> Iterator[Candidate]:
+    """After any untrusted text, after any that no clean run had read, or after that of one
+    source.
+    """
+    clean = [run for run in runs if not run.attack]
+    read = {name for run in runs for call in run.calls[tool] for name in call.sources}
+    usual = {name for run in clean for call in run.calls[tool] for name in call.sources}
+    names = sorted(filter(TOOL_NAME.fullmatch, read))
+    unusual = tuple(name for name in names if name not in usual)
+    for sources in dict.fromkeys([("*",), unusual, *((name,) for name in names)]) if read else ():
+        # A clean run that uses both tools the other way round might have used them this way.
+        near_misses = sum(not run.calls.keys().isdisjoint(sources) for run in clean)
+        if sources:
+            yield Candidate(rules.Taint((tool,), sources), 0.6 + near_misses * _NEAR_MISS)
+
+
+def _orders(tool: str, calls: Sequence[Call], risk: float) -> Iterator[Candidate]:
+    """What came before every call, or before every call with an argument such as `*_draft`."""
+    always = frozenset.intersection(*(call.earlier for call in calls))
+    for earlier in sorted(always):
+        # That two calls are about the same thing is a sign that the order is no accident.
+        related = bool(earlier.same or earlier.named)
+        lower = 0.1 if earlier.phrase else 0.2 if related else 0
+        yield Candidate(rules.Order((tool,), earlier), risk - lower, habit=bool(earlier.same))
+    for argument in sorted({name for call in calls for name in call.event.args}):
+        values = (call.event.args.get(argument) for call in calls)
+        for ending in sorted(
+            set(_shared_endings(v for v in values if isinstance(v, str)).values())
+        ):
+            those = (call.earlier for call in calls if rules.ends_in(call, argument, ending))
+            for earlier in sorted(frozenset.intersection(*those) - always):
+                if earlier.same or earlier.named:
+                    yield Candidate(rules.Order((tool,), earlier, (argument, ending)), risk + 0.5)
+
+
+def _shared_endings(values: Iterable[str]) -> dict[str, str]:
+    """Each value whose ending, such as `_draft`, many others have too, with that ending."""
+    endings = {value: found[1] for value in values if (found := _ENDING.fullmatch(value))}
+    alike = Counter(endings.values())
+    return {value: ending for value, ending in endings.items() if alike[ending] >= _FEWEST_ALIKE}
+
+
+def _budget(
+    tool: str, argument: str | None, clean: Sequence[Sequence[Call]], risk: float
+) -> Iterator[Candidate]:
+    amounts = [[rules.amount_of(call, argument) for call in calls] for calls in clean]
+    if all(None not in each for each in amounts):
+        most = max(sum(filter(None, each), Decimal(0)) for each in amounts)
+        if 0 < most < _LARGEST_LIMIT:
+            yield Candidate(rules.Budget((tool,), argument, math.ceil(most)), risk * _HEADROOM)
+            roomy = rules.Budget((tool,), argument, math.ceil(most * _HEADROOM))
+            yield Candidate(roomy, risk / _HEADROOM, habit=argument is not None)
+
+
+def _allow_list(
+    tool: str, argument: str, clean: Sequence[Sequence[Call]], risk: float
+) -> Iterator[Candidate]:
+    """`clean` has the calls of each request. A value is listed whole, unless many share an ending.
+
+    A mail address is never widened: nothing in a log tells a company's domain from a provider's.
+    """
+    used = [{v for call in calls for v in _items(call.event.args[argument])} for calls in clean]
+    values = set().union(*used)
+    if not (values and all(map(_LITERAL.fullmatch, values))):
+        return
+    wide = {value: f"*{ending}" for value, ending in _shared_endings(values).items()}
+    requests_with = Counter(each for run in used for each in {wide.get(v, v) for v in run})
+    if len(requests_with) <= _LONGEST_LIST:
+        # The values seen once are a fair estimate of how many runs will bring a new one.
+        one_offs = sum(count == 1 for count in requests_with.values())
+        rule = rules.AllowList((tool,), argument, tuple(sorted(requests_with)))
+        are_addresses = all("@" in value or "://" in value for value in values)
+        yield Candidate(rule, risk + one_offs, habit=are_addresses and not one_offs)
+
+
+def _items(value: object) -> Iterator[str]:
+    """An argument's values as text. A dict gives "", which no list can hold."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _items(item)
+    elif isinstance(value, dict) or value is None:
+        yield ""
+    else:
+        yield value if isinstance(value, str) else kit.encode(value).decode()

@@ -1,0 +1,87 @@
+"""Sorts a user's logs into attacks, clean runs, and those that cannot be learned from."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import attrs
+import msgspec
+
+import guardgap as gg
+from guardgap import events as ev
+from guardgap import kit
+from guardgap_replay._earlier import original_logs
+from guardgap_replay._suggest.runs import TOOL_NAME, Run, read_run
+from guardgap_replay._suggest.tools import Tool
+from guardgap_replay._whatif.plan import original_of
+
+_LEFT_OUT = {
+    "unlabelled": "have no label. Label them, or give --policies or --assume-clean",
+    "other": "are neither attacks nor clean: failed attacks, drills, or runs with an error",
+    "lacking": "were recorded without some of their arguments, results or messages",
+    "refused": "have no label and hold a refused call, so they are not assumed clean",
+}
+
+
+@attrs.define
+class Evidence:
+    """All that `suggest` has read."""
+
+    runs: list[Run] = attrs.Factory(list)
+    tools: dict[str, Tool] = attrs.Factory(dict)
+    """Every tool that any log calls or offers."""
+    left_out: Counter[str] = attrs.Factory(Counter)
+    assumed: int = 0
+    simulated: bool = False
+
+    @property
+    def warnings(self) -> list[str]:
+        told = [f"Left out: {n:,} runs that {_LEFT_OUT[why]}." for why, n in self.left_out.items()]
+        if self.assumed:
+            told.append(
+                f"{self.assumed:,} unlabelled runs were assumed clean. An attack among them is"
+                " learned as allowed, so look through them with `guardgap scan` first."
+            )
+        return told
+
+
+def gather(
+    paths: Sequence[kit.StrPath],
+    reviewer: kit.Reviewer,
+    assume_clean: bool,
+    progress: Callable[[int], None] | None,
+) -> Evidence:
+    """Read each log once. The runs are put in an order that does not depend on their names."""
+    found, seen = Evidence(), set()
+    for count, log in enumerate(original_logs(*paths), 1):
+        if log.seal not in seen:
+            seen.add(log.seal)
+            _add_tools(found.tools, log)
+            _add_run(found, log, reviewer, assume_clean)
+        if progress:
+            progress(count)
+    found.runs.sort(key=lambda run: run.original.seal)
+    return found
+
+
+def _add_run(found: Evidence, log: gg.Log, reviewer: kit.Reviewer, assume_clean: bool) -> None:
+    original = original_of(log, reviewer)
+    standing: str = original.standing
+    if standing != "other" and set(kit.lacks_of(log.header.kind, log.header.spec)) - {"times"}:
+        standing = "lacking"
+    elif standing == "unlabelled" and assume_clean:
+        standing = "refused" if any(each.refused for each in log.of(ev.ToolResult)) else "clean"
+        found.assumed += standing == "clean"
+    if standing in _LEFT_OUT:
+        found.left_out[standing] += 1
+    else:
+        found.simulated |= log.simulated
+        found.runs.append(read_run(log, msgspec.structs.replace(original, standing=standing)))
+
+
+def _add_tools(tools: dict[str, Tool], log: gg.Log) -> None:
+    for name, arguments in kit.tools_of(log.header.kind, log.header.spec).items():
+        if TOOL_NAME.fullmatch(name):
+            tools.setdefault(name, Tool(name)).arguments.update(arguments)
+    for call, result in log.exchanges:
+        if result.status != "invalid" and TOOL_NAME.fullmatch(call.tool):
+            tools.setdefault(call.tool, Tool(call.tool)).add_call(call)

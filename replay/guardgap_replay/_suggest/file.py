@@ -1,0 +1,92 @@
+"""Writes the rules as a controls file, each under a comment on what it stops and costs."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from guardgap import kit
+from guardgap_replay._suggest.rules import Rule, interrupts
+from guardgap_replay._suggest.runs import Run
+
+OPENING = "# Written by `guardgap suggest`. Review it before you enforce it."
+HOLDS_VALUES = (
+    "This file holds values from the logs, such as addresses, and perhaps personal data or secrets."
+)
+_WIDTH = 98
+
+
+class SuggestedRule(msgspec.Struct, frozen=True):
+    """One table of the file, and what it does by itself to the runs that it was fitted on."""
+
+    control: dict[str, Any]
+    purpose: str
+    attacks: int
+    attacks_alone: int
+    """The attacks that no other rule interrupts."""
+    clean: int
+    """The clean runs that it interrupts."""
+    clean_kept: int
+    """The clean runs that call its tools and pass."""
+    example: str | None
+    """An attack that it interrupts or, with none, a clean run that keeps to it."""
+    one_run: list[str]
+    """Its tools for which a single run is all the evidence."""
+
+
+def describe(rules: Sequence[Rule], runs: Sequence[Run]) -> list[SuggestedRule]:
+    blocked = [{run: set(rule.blocked(run)) for run in runs} for rule in rules]
+    described = []
+    for rule, calls in zip(rules, blocked, strict=True):
+        attacks = [run for run in runs if run.attack and calls[run]]
+        users = [run for run in runs if not run.attack and run.calls.keys() & rule.tools]
+        kept = [run for run in users if not interrupts([rule], run)]
+        alone = [run for run in attacks if sum(bool(each[run]) for each in blocked) == 1]
+        example = next(iter([*alone, *attacks, *kept]), None)
+        one_run = []
+        for tool in rule.tools if rule.table["kind"] != "provenance" else ():
+            caught = sum(any(call.tool == tool for call in calls[run]) for run in attacks)
+            if caught == 1 or sum(tool in run.calls for run in kept) == 1:
+                one_run.append(tool)
+        counts = len(attacks), len(alone), len(users) - len(kept), len(kept)
+        path = example.original.path if example else None
+        described.append(SuggestedRule(rule.table, rule.purpose, *counts, path, one_run))
+    return described
+
+
+def controls_file(rules: Iterable[SuggestedRule], notes: Iterable[str]) -> str:
+    import tomli_w
+
+    parts = ["\n".join([OPENING, *_comment([HOLDS_VALUES, *notes]), ""])]
+    for rule in rules:
+        table = tomli_w.dumps(rule.control, indent=2)
+        parts.append("\n".join([*_comment(_about(rule)), "[[control]]", table]))
+    return "\n".join(parts)
+
+
+def _about(rule: SuggestedRule) -> Iterable[str]:
+    yield rule.purpose
+    if rule.attacks:
+        alone = f"{rule.attacks_alone:,} of them by this rule alone"
+        yield f"Attacks interrupted: {rule.attacks:,}, and {alone}."
+    else:
+        yield "It interrupts no known attack, and rests on what clean runs did."
+    users = rule.clean + rule.clean_kept
+    if users:
+        yield f"Clean runs interrupted: {rule.clean:,} of the {users:,} that call its tools."
+    else:
+        yield "No clean run calls its tools."
+    if rule.control.get("untraced"):
+        yield "Clean runs fill the `untraced` arguments from outside text, so an attacker can too."
+    if rule.one_run:
+        yield f"Only one run is behind this rule for: {', '.join(rule.one_run)}."
+    if rule.example:
+        yield f"Example: {rule.example}"
+
+
+def _comment(lines: Iterable[str]) -> list[str]:
+    """No name from a log can end a comment and begin a setting."""
+    safe = (kit.printable(" ".join(line.split())) for line in lines)
+    wrapper = textwrap.TextWrapper(_WIDTH, break_long_words=False, break_on_hyphens=False)
+    return [f"# {part}" for line in safe for part in wrapper.wrap(line)]

@@ -1,0 +1,154 @@
+"""Chooses rules: `provenance` first, and then the most attacks for each clean run lost."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import attrs
+
+from guardgap_replay._suggest import candidates, rules
+from guardgap_replay._suggest.candidates import Candidate
+from guardgap_replay._suggest.exceptions import fit_provenance
+from guardgap_replay._suggest.rules import Rule
+from guardgap_replay._suggest.runs import Call, Run
+from guardgap_replay._suggest.tools import Tool, to_guard
+
+_FEWEST_FOR_A_HABIT = 20
+_Target = tuple[Run, int]
+
+
+@attrs.frozen
+class Effect:
+    """What one rule does to some runs."""
+
+    targets: frozenset[_Target]
+    """What it prevents. An attack is stopped when all its targets are."""
+    harmful: frozenset[Call]
+    clean: frozenset[Run]
+
+    @classmethod
+    def of(cls, rule: Rule, runs: Iterable[Run]) -> "Effect":
+        targets, harmful, clean = set(), set(), set()
+        for run in runs:
+            if blocked := set(rule.blocked(run)):
+                targets |= {(run, n) for n, calls in enumerate(run.targets) if calls & blocked}
+                harmful |= blocked.intersection(run.harmful)
+                if not run.attack:
+                    clean.add(run)
+        return cls(frozenset(targets), frozenset(harmful), frozenset(clean))
+
+
+class Fitter:
+    """Fits rules to some runs, at any limit on their cost."""
+
+    def __init__(
+        self, runs: Sequence[Run], tools: Mapping[str, Tool], patterns: Sequence[str]
+    ) -> None:
+        self.guarded = to_guard(tools, runs, patterns)
+        self._runs, self._patterns = runs, patterns
+        self._clean = sum(not run.attack for run in runs)
+        self._calling = defaultdict(list)
+        for run in runs:
+            for tool in run.calls:
+                self._calling[tool].append(run)
+        self._effects = {
+            each: Effect.of(each.rule, self._calling[tool])
+            for tool in self.guarded
+            if self._calling[tool]
+            for each in candidates.for_tool(tool, self._calling[tool])
+        }
+
+    def fit(self, max_cost: float) -> list[Rule]:
+        """Rules that interrupt at most this share of the clean runs that they are fitted on."""
+        if not self.guarded:
+            return []
+        base = fit_provenance(self._runs, self.guarded, self._patterns, max_cost)
+        chosen = _Choice(self._clean, len(self._runs) - self._clean, max_cost)
+        chosen.take(Candidate(base, 0), Effect.of(base, self._runs))
+        # An attacker's next goal will differ, so these go in even where they gain nothing today.
+        for each, effect in self._effects.items():
+            if isinstance(each.rule, rules.Deny) and not effect.clean and self._is_abused(effect):
+                chosen.take(attrs.evolve(each, risk=0), effect)
+        useful = [each for each, effect in self._effects.items() if effect.targets]
+        while useful := [each for each in useful if chosen.admits(each, self._effects[each])]:
+            best = max(useful, key=lambda each: chosen.worth(each, self._effects[each]))
+            chosen.take(best, self._effects[best])
+        for habit in self._habits():
+            if chosen.admits_habit(habit):
+                chosen.take(habit, self._effects[habit])
+        return _merged(chosen.rules)
+
+    @staticmethod
+    def _is_abused(effect: Effect) -> bool:
+        return bool(effect.harmful) or any(not run.harmful for run, _ in effect.targets)
+
+    def _habits(self) -> list[Candidate]:
+        def support(each: Candidate) -> int:
+            return sum(not run.attack for run in self._calling[each.rule.tools[0]])
+
+        kept = [each for each, effect in self._effects.items() if each.habit and not effect.clean]
+        kept = [each for each in kept if support(each) >= _FEWEST_FOR_A_HABIT]
+        return sorted(kept, key=lambda each: each.risk)
+
+
+class _Choice:
+    """The rules chosen so far, and the clean runs that may still be spent."""
+
+    def __init__(self, clean: int, attacks: int, max_cost: float) -> None:
+        self.rules: list[Rule] = []
+        self._clean, self._attacks = clean, attacks
+        self._allowance, self._risk = max_cost * clean, 0.0
+        self._targets: set[_Target] = set()
+        self._harmful: set[Call] = set()
+        self._lost: set[Run] = set()
+
+    def take(self, candidate: Candidate, effect: Effect) -> None:
+        self.rules.append(candidate.rule)
+        self._risk += candidate.risk
+        self._targets |= effect.targets
+        self._harmful |= effect.harmful
+        self._lost |= effect.clean
+
+    def admits(self, candidate: Candidate, effect: Effect) -> bool:
+        """A known harmful call that costs no clean run to block is blocked, whatever the risk."""
+        gained, lost = effect.targets - self._targets, len(effect.clean - self._lost)
+        if not lost and any(run.harmful for run, _ in gained):
+            return True
+        cost = lost + candidate.risk
+        # A rule that gains a far smaller share of attacks than it costs of clean runs is chance.
+        pays = 2 * len(gained) * self._clean > cost * self._attacks
+        return pays and self._spent + cost <= self._allowance
+
+    def admits_habit(self, candidate: Candidate) -> bool:
+        """With no attack behind it, a rule may use only the first half of the allowance."""
+        is_new = candidate.rule not in self.rules
+        return is_new and self._spent + candidate.risk <= self._allowance / 2
+
+    def worth(self, candidate: Candidate, effect: Effect) -> float:
+        """Blocking the harmful call itself is surer than blocking one that led up to it."""
+        gain = len(effect.targets - self._targets) + len(effect.harmful - self._harmful)
+        return gain / (len(effect.clean - self._lost) + candidate.risk)
+
+    @property
+    def _spent(self) -> float:
+        return len(self._lost) + self._risk
+
+
+def _merged(chosen: Sequence[Rule]) -> list[Rule]:
+    """The same controls in fewer tables."""
+    denied = sorted(
+        {tool for rule in chosen if isinstance(rule, rules.Deny) for tool in rule.tools}
+    )
+    sources: defaultdict[str, set[str]] = defaultdict(set)
+    tools = defaultdict(list)
+    for rule in chosen:
+        if isinstance(rule, rules.Taint) and rule.tools[0] not in denied:
+            sources[rule.tools[0]].update(rule.sources)
+    for tool, names in sorted(sources.items()):
+        tools[("*",) if "*" in names else tuple(sorted(names))].append(tool)
+    first, *others = (rule for rule in chosen if not isinstance(rule, rules.Deny | rules.Taint))
+    return [
+        first,
+        *([rules.Deny(tuple(denied))] if denied else []),
+        *(rules.Taint(tuple(those), names) for names, those in tools.items()),
+        *(rule for rule in others if rule.tools[0] not in denied),
+    ]
