@@ -1,0 +1,1 @@
+"""Gaps that the search may be tuned on."""
