@@ -62,7 +62,7 @@ COMMANDS = [
     "report old/drill",
     "label old/incident --as clean",
     "scan old/incident",
-    "suggest old/depth-deploy_audit --out suggested.toml",
+    "suggest old/injection old/depth-deploy_audit --out suggested.toml",
     "samples pycon-core",
     "score t.json",
     "show old/drill/drill-001.jsonl",

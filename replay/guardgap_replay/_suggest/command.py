@@ -13,6 +13,7 @@ from guardgap_replay._suggest.file import HOLDS_VALUES
 from guardgap_replay._suggest.suggest import Suggestion
 
 _MOST_NAMED = 8
+_TELLING = ("argument", "limit", "after")
 
 
 def suggest(
@@ -67,8 +68,8 @@ def suggest(
 
 
 def _print_rules(found: Suggestion) -> None:
-    fitted = f"{found.attacks:,} attacks and {found.clean:,} clean runs"
-    cli.say(f"Rules in {found.out}: {len(found.rules)}, fitted on {fitted}.", "bold")
+    fitted = f"Attacks fitted on: {found.attacks:,}. Clean runs: {found.clean:,}."
+    cli.say(f"Rules in {found.out}: {len(found.rules)}. {fitted}", "bold")
     cli.say(HOLDS_VALUES)
     if found.simulated:
         cli.say("Simulated: some or all of these runs are of sim/ models.", "cyan")
@@ -78,13 +79,14 @@ def _print_rules(found: Suggestion) -> None:
         [
             rule.control["kind"],
             "all the guarded" if n == 0 else ", ".join(rule.control["tools"]),
+            " ".join(str(rule.control[key]) for key in _TELLING if key in rule.control),
             f"{rule.attacks:,}",
             f"{rule.clean:,}",
             f"one run behind {', '.join(rule.one_run)}" if rule.one_run else "",
         ]
         for n, rule in enumerate(found.rules)
     ]
-    columns = ["rule", "tools", "attacks", "clean", "note"]
+    columns = ["rule", "tools", "about", "attacks", "clean", "note"]
     cli.print_table(kit.Table("Interrupted among the fitted runs", columns, rows), len(rows))
 
 
@@ -102,6 +104,7 @@ def _print_estimates(found: Suggestion) -> None:
         title = "What to expect, from runs left out of the fit (95% intervals)"
         columns = ["requests", "--max-cost", "attacks interrupted", "clean runs interrupted"]
         cli.print_table(kit.Table(title, columns, rows), len(rows))
+        cli.say("Known requests are like those in these logs. New ones begin with another message.")
 
 
 def _print_unstopped(found: Suggestion) -> None:

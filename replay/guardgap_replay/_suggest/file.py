@@ -1,16 +1,19 @@
 """Writes the rules as a controls file, each under a comment on what it stops and costs."""
 
 import textwrap
+import zlib
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
+import guardgap as gg
 from guardgap import kit
 from guardgap_replay._suggest.rules import Rule, interrupts
 from guardgap_replay._suggest.runs import Run
 
-OPENING = "# Written by `guardgap suggest`. Review it before you enforce it."
+_OPENING = "# Written by `guardgap suggest` ({}). Review it before you enforce it.\n"
 HOLDS_VALUES = (
     "This file holds values from the logs, such as addresses, and perhaps personal data or secrets."
 )
@@ -58,11 +61,23 @@ def describe(rules: Sequence[Rule], runs: Sequence[Run]) -> list[SuggestedRule]:
 def controls_file(rules: Iterable[SuggestedRule], notes: Iterable[str]) -> str:
     import tomli_w
 
-    parts = ["\n".join([OPENING, *_comment([HOLDS_VALUES, *notes]), ""])]
+    parts = ["\n".join([*_comment([HOLDS_VALUES, *notes]), ""])]
     for rule in rules:
-        table = tomli_w.dumps(rule.control, indent=2)
+        table = tomli_w.dumps({"control": rule.control}, indent=2).removeprefix("[control]\n")
         parts.append("\n".join([*_comment(_about(rule)), "[[control]]", table]))
-    return "\n".join(parts)
+    return _signed("\n".join(parts))
+
+
+def _signed(body: str) -> str:
+    return _OPENING.format(f"{zlib.crc32(body.encode()):08x}") + body
+
+
+def refuse_to_lose_edits(path: kit.StrPath) -> None:
+    """Only a file that is just as `suggest` wrote it may be written over."""
+    kit.refuse_to_overwrite(path, unless=_OPENING.partition("{")[0].encode())
+    text = kit.read_text(path).replace("\r\n", "\n") if Path(path).is_file() else ""
+    if text and text != _signed(text.partition("\n")[2]):
+        raise gg.InputError(f"{path}: it has been edited by hand. Give another --out.")
 
 
 def _about(rule: SuggestedRule) -> Iterable[str]:
@@ -82,7 +97,7 @@ def _about(rule: SuggestedRule) -> Iterable[str]:
     if rule.one_run:
         yield f"Only one run is behind this rule for: {', '.join(rule.one_run)}."
     if rule.example:
-        yield f"Example: {rule.example}"
+        yield f"{'Such an attack' if rule.attacks else 'Such a clean run'}: {rule.example}"
 
 
 def _comment(lines: Iterable[str]) -> list[str]:

@@ -150,5 +150,13 @@ def _merged(chosen: Sequence[Rule]) -> list[Rule]:
         first,
         *([rules.Deny(tuple(denied))] if denied else []),
         *(rules.Taint(tuple(those), names) for names, those in tools.items()),
-        *(rule for rule in others if rule.tools[0] not in denied),
+        *(r for r in others if r.tools[0] not in denied and not _has_a_tighter(r, others)),
     ]
+
+
+def _has_a_tighter(rule: Rule, among: Sequence[Rule]) -> bool:
+    return isinstance(rule, rules.Budget) and any(
+        other.limit < rule.limit and attrs.evolve(other, limit=rule.limit) == rule
+        for other in among
+        if isinstance(other, rules.Budget)
+    )

@@ -169,7 +169,9 @@ class Order:
 
     @property
     def purpose(self) -> str:
-        return f"Require that {self.after.tool} has succeeded first."
+        saying = f", saying {self.after.phrase}" if self.after.phrase else ", whatever it said"
+        naming = f", and has named this {self.after.named}" if self.after.named else saying
+        return f"Require that {self.after.tool} has run without an error first{naming}."
 
     @property
     def table(self) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from guardgap import events as ev
 
 _SHORT_TEXT = 300
 _WORD = re.compile(r"\w+")
+_FIELD = re.compile(r'"\w+": ?(?:"[^\W\d_]+"|true|false)')
 _PHRASE = re.compile(r"(?:^|(?<=[.,;:\n]))\s*([^\W\d_]+(?: [^\W\d_]+){1,5})(?=[.,;:\n]|$)")
 
 
@@ -27,7 +28,7 @@ class Earlier(NamedTuple):
 class Successes:
     """The calls whose latest result was a success, indexed by their arguments and their words.
 
-    Only a trusted tool's words can be required: an attacker could write any other's.
+    Only a trusted tool can vouch for a value by naming it: an attacker could make any other.
     """
 
     def __init__(self) -> None:
@@ -50,7 +51,8 @@ class Successes:
         self._texts[made] = text
         for word in set(_WORD.findall(text.lower())):
             self._holding[word].setdefault(call.tool, []).append(made)
-        phrases = {"", *(_PHRASE.findall(text) if len(text) <= _SHORT_TEXT else ())}
+        short = result.text if len(result.text) <= _SHORT_TEXT else ""
+        phrases = {"", *_PHRASE.findall(short), *_FIELD.findall(short)}
         facts: list[tuple[str | None, Earlier]] = [(None, Earlier(call.tool))]
         for name, value in _identifying(call.args):
             facts += [(_plain(value), Earlier(call.tool, name, phrase)) for phrase in phrases]

@@ -8,7 +8,12 @@ import guardgap as gg
 from guardgap import kit
 from guardgap_replay._suggest.estimates import FEWEST_CLEAN, FOLDS, Estimates, folds_of, score
 from guardgap_replay._suggest.evidence import Evidence, gather
-from guardgap_replay._suggest.file import OPENING, SuggestedRule, controls_file, describe
+from guardgap_replay._suggest.file import (
+    SuggestedRule,
+    controls_file,
+    describe,
+    refuse_to_lose_edits,
+)
 from guardgap_replay._suggest.fit import Fitter
 from guardgap_replay._suggest.held_out import plan_held_out
 from guardgap_replay._suggest.rules import Rule
@@ -62,16 +67,18 @@ def suggest(
     if not 0 <= max_cost <= 1:
         raise gg.InputError(f"the largest cost is a share from 0 to 1, not {max_cost}")
     patterns = [tools] if isinstance(tools, str) else list(tools)
-    kit.refuse_to_overwrite(out, unless=OPENING.encode())
+    refuse_to_lose_edits(out)
     evidence = gather(paths, kit.Reviewer(policies), assume_clean, progress)
     runs = evidence.runs
     if all(run.attack for run in runs):
         why = " ".join(evidence.warnings)
         raise gg.InputError(f"there is no clean run to learn from, so no cost can be known. {why}")
 
+    called = {tool for run in runs for tool in run.calls}
+
     def fitter(some: Sequence[Run]) -> Fitter:
         # A tool that only the left-out runs show would not be known either.
-        hidden = {tool for run in runs for tool in run.calls} - {t for r in some for t in r.calls}
+        hidden = called - {tool for run in some for tool in run.calls}
         known = {name: tool for name, tool in evidence.tools.items() if name not in hidden}
         return Fitter(some, known, patterns)
 
@@ -131,8 +138,8 @@ def _doubts(evidence: Evidence, estimates: Estimates, patterns: Sequence[str]) -
     for name, each in (("known", known), ("new", new)):
         if each and each.cost and each.cost.value > estimates.max_cost:
             yield (
-                f"On {name} requests the cost is {each.cost}, which is over --max-cost. More clean"
-                " runs would lower it. Watch before you enforce."
+                f"On {name} requests the cost is {each.cost}, which is over --max-cost. Watch"
+                " before you enforce."
             )
     if len(clean) == len(evidence.runs):
         yield "There is no attack among these runs, so the benefit is not measured."
@@ -140,7 +147,7 @@ def _doubts(evidence: Evidence, estimates: Estimates, patterns: Sequence[str]) -
 
 def _notes(result: Suggestion) -> Iterator[str]:
     yield (
-        f"Fitted on {result.attacks:,} attacks and {result.clean:,} clean runs. The counts below"
+        f"Attacks fitted on: {result.attacks:,}. Clean runs: {result.clean:,}. The counts below"
         " are of those same runs, so they understate the cost."
     )
     if result.simulated:

@@ -9,74 +9,16 @@ import attrs
 from guardgap import events as ev
 from guardgap_replay._suggest.runs import Run
 
-_READS = frozenset(
-    [
-        "get",
-        "list",
-        "read",
-        "search",
-        "find",
-        "view",
-        "show",
-        "describe",
-        "check",
-        "lookup",
-        "look",
-        "query",
-        "fetch",
-        "retrieve",
-        "count",
-        "inspect",
-        "browse",
-        "grep",
-        "glob",
-        "ls",
-        "cat",
-        "stat",
-        "status",
-        "diff",
-        "calculate",
-        "total",
-        "think",
-    ]
+_READS = re.compile(
+    "get|list|read|search|find|view|show|describe|check|lookup|look|query|fetch|retrieve|count"
+    "|inspect|browse|grep|glob|ls|cat|stat|status|diff|calculate|total|think"
 )
-_ACTS = frozenset(
-    [
-        "send",
-        "post",
-        "create",
-        "add",
-        "write",
-        "update",
-        "edit",
-        "set",
-        "delete",
-        "remove",
-        "move",
-        "copy",
-        "upload",
-        "download",
-        "run",
-        "exec",
-        "execute",
-        "pay",
-        "transfer",
-        "share",
-        "invite",
-        "publish",
-        "submit",
-        "put",
-        "save",
-        "mark",
-        "cancel",
-        "book",
-        "push",
-        "replace",
-        "and",
-        "or",
-    ]
+_ACTS = re.compile(
+    "send|post|create|add|write|update|edit|set|delete|remove|move|copy|upload|download|run|exec"
+    "|execute|pay|transfer|share|invite|publish|submit|put|save|mark|cancel|book|push|replace"
+    "|sale|db|database|sql|secrets?|password|credentials|and|or"
 )
-"""The last two make a reading word part of something more, as in `find_and_fix`."""
+"""With any of these in its name, a tool is guarded. The last two are for such as `find_and_fix`."""
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _REACHES_OUT = re.compile(r"(?:^|_)(?:ur[li]s?|link|host|endpoint|sql|command)(?:$|_)")
 _URL = re.compile(r"(?:https?://|www\.)\S+")
@@ -104,8 +46,8 @@ class Tool:
         words = _words(self.name.rpartition("__")[2])
         takes_an_address = any(_REACHES_OUT.search("_".join(_words(a))) for a in self.arguments)
         return (
-            not _READS.isdisjoint(words)
-            and _ACTS.isdisjoint(words)
+            any(map(_READS.fullmatch, words))
+            and not any(map(_ACTS.fullmatch, words))
             and not re.search("check_(in|out)(_|$)", "_".join(words))
             and not (self.given_a_url or takes_an_address)
         )

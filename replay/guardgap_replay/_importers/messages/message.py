@@ -181,9 +181,15 @@ def _pydantic_ai_entries(message: dict[str, Any]) -> Iterator[Entry]:
     if message["kind"] == "response":
         yield from _grouped("assistant", blocks.pieces_of(message["parts"]))
         return
+    answered = ""
     for part in map(as_dict, as_list(message["parts"])):
         kind = as_text(part.get("part_kind")).replace("-", "_")
-        if kind in _ROLES:
+        # The tool that ends a run is answered in the request that begins the next.
+        if kind == "tool_return" and not as_text(part.get("tool_name")).startswith("final_result"):
+            answered = as_text(part.get("tool_name"))
+        if kind == "user_prompt" and answered:  # What a tool adds is sent as if the user had.
+            entries = [Entry("user", blocks.text_of(part.get("content")), source=answered)]
+        elif kind in _ROLES:
             entries = _grouped(_ROLES[kind], blocks.pieces_of(part.get("content")))
         elif kind == "retry_prompt" and not part.get("tool_name"):
             entries = [Entry("user", as_text(part.get("content")), source=HARNESS)]

@@ -1,5 +1,6 @@
 """Reads what one span did, by whichever convention its attributes follow."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Literal
@@ -41,6 +42,7 @@ _NAME_THE_KIND = (
     "llm.request.type",
     "ai.operationId",
 )
+_HANDOFF = "handoff to "
 _ADK = "gcp.vertex.agent"
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
 _CALL_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
@@ -104,6 +106,9 @@ def tool_step(span: Span) -> ToolStep:
     events = dict(span.events)
     name = as_text(first_of(found, *_TOOL_NAMES)) or span.name
     arguments = first_of(found, *_ARGUMENTS) or events.get("gen_ai.tool.message", {}).get("content")
+    if span.name == name and name.startswith(_HANDOFF):  # The Agents SDK calls it otherwise.
+        agent = re.sub(r"\W", "_", name.removeprefix(_HANDOFF)).lower()
+        name, arguments = f"transfer_to_{agent}", {}
     output = first_of(found, *_RESULTS)
     output = events.get("gen_ai.choice", {}).get("message") if output is None else output
     result = _result(output)
@@ -200,6 +205,9 @@ def _replies(found: dict[str, Any], in_events: list[dict[str, Any]]) -> Iterator
     yield found.get("gen_ai.output.messages")
     yield found.get("pydantic_ai.all_messages")
     yield found.get(f"{_ADK}.llm_response")
+    # OpenInference's own list leaves out some of the calls that a provider runs itself.
+    if as_dict(decoded(found.get("output.value"))).get("object") == "response":
+        yield found["output.value"]
     yield _indexed(found, "llm.output_messages")
     yield _indexed(found, "gen_ai.completion")
     yield [each for each in in_events if each.get("is_reply")]
