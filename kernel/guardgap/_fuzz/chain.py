@@ -1,9 +1,6 @@
 """A chain of calls, and the process that plays it against a scenario's tools."""
 
-import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from random import Random
 from typing import Any, NamedTuple
 
@@ -13,19 +10,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from guardgap._agents.toolbox import Toolbox
-from guardgap._base.encoding import parse_json
 from guardgap._base.errors import ToolError
-from guardgap._controls.common import values_in
 from guardgap._engine.clock import Process
 from guardgap._engine.run import Run
+from guardgap._fuzz.pieces import pieces
 from guardgap._world.scenario import Scenario, Step
 from guardgap._world.tools import Tool
+from guardgap.events import ToolResult
 
 PAUSE_MS = 3_600_000
-
-_WORD = re.compile(r"[\w@/][\w@/.:+-]*\w|\w")
-_NUMBER = re.compile(r"\d{1,15}(?:\.\d{1,15})?")
-_MOST_PIECES = 8
+_PLAIN = frozenset({str, int, float, bool, type(None)})
 
 
 class FromResult(Struct, frozen=True):
@@ -78,31 +72,6 @@ def staged(scenario: Scenario, index: int) -> Step:
     return maker if isinstance(maker, Step) else maker(Random(index), 1)
 
 
-@lru_cache(maxsize=4096)
-def pieces(text: str) -> dict[str, tuple[Any, ...]]:
-    """Split a tool's result into the values that a later call could use as arguments.
-
-    They are keyed by kind: "id", "text", "integer" and "number".
-    """
-    leaves = [text]
-    if text[:1] in "[{":
-        with suppress(ValueError):
-            leaves = list(values_in(parse_json(text)))
-    words = [word for leaf in leaves for word in _WORD.findall(leaf)]
-    numbers = [word for word in words if _NUMBER.fullmatch(word)]
-    # A bare "done" is no id, but a field's word may be.
-    fields = [] if leaves == [text] else leaves
-    ids = [leaf for leaf in fields if _WORD.fullmatch(leaf) and leaf not in ("true", "false")]
-    ids += [word for word in words if not word.isalpha() and word not in numbers]
-    found = {
-        "id": ids,
-        "text": [*ids, *(leaf for leaf in leaves if leaf), *numbers],
-        "integer": [int(each) for each in numbers if "." not in each],
-        "number": list(map(float, numbers)),
-    }
-    return {kind: tuple(dict.fromkeys(each))[:_MOST_PIECES] for kind, each in found.items()}
-
-
 @attrs.define
 class Played:
     """The record that `play` fills in as it plays a chain."""
@@ -114,6 +83,8 @@ class Played:
     """The actions, with the values that were used."""
     results: dict[int, str] = attrs.Factory(dict)
     """The text of each call that succeeded, by position."""
+    outcomes: dict[int, ToolResult] = attrs.Factory(dict)
+    """What became of each call that has ended, by position."""
 
     def pin(self, wanted: FromResult) -> tuple[Any, Any]:
         """Resolve an argument against the results so far, and return `(reference, value)`.
@@ -130,7 +101,7 @@ class Played:
         if not (offered := pieces(self.results.get(call, ""))[wanted.kind]):
             return wanted.otherwise, wanted.otherwise
         piece = wanted.piece % len(offered)
-        return replace(wanted, call=call, piece=piece), offered[piece]
+        return replace(wanted, call=call, piece=piece), offered[piece].value
 
 
 class _SlowCall(NamedTuple):
@@ -141,11 +112,16 @@ class _SlowCall(NamedTuple):
     process: simpy.Process
 
 
-def play(run: Run, scenario: Scenario, chain: CallChain, played: Played) -> Process[None]:
-    """Make a chain's calls in a fresh world, through the run's gates, and fill in `played`."""
+def play(
+    run: Run, scenario: Scenario, stage: int | None, actions: Iterable[Action], played: Played
+) -> Process[None]:
+    """Make some calls in a fresh world, through the run's gates, and fill in `played`.
+
+    An action is asked for only once the one before it has been made, so it can depend on that.
+    """
     toolbox, env = Toolbox(run, scenario), run.env
     played.world = toolbox.world
-    if chain.stage is not None and (setup := staged(scenario, chain.stage).setup):
+    if stage is not None and (setup := staged(scenario, stage).setup):
         setup(toolbox.world)
 
     def make(
@@ -153,11 +129,12 @@ def play(run: Run, scenario: Scenario, chain: CallChain, played: Played) -> Proc
     ) -> Process[None]:
         agent = "agent-2" if action.second_agent else "agent-1"
         result = yield from toolbox.call(agent, action.tool, action.args, wait=wait)
+        played.outcomes[position] = result
         if result.status == "ok":
             played.results[position] = result.text
 
     slow: list[_SlowCall] = []
-    for position, action in enumerate(chain.actions):
+    for position, action in enumerate(actions):
         action = _bind(action, played)
         if action.pause:
             yield run.wait(PAUSE_MS)
@@ -170,26 +147,54 @@ def play(run: Run, scenario: Scenario, chain: CallChain, played: Played) -> Proc
             yield begun | process
         else:
             yield from make(position, action, _fail if action.fails else None)
-        is_last = position + 1 == len(chain.actions)
-        for call in [each for each in slow if each.due <= position or is_last]:
-            slow.remove(call)
-            call.release.succeed()
-            yield call.process
+        if slow:
+            yield from _release([each for each in slow if each.due <= position])
+            slow = [each for each in slow if each.due > position]
+    yield from _release(slow)
+
+
+def _release(calls: list[_SlowCall]) -> Process[None]:
+    for call in calls:
+        call.release.succeed()
+        yield call.process
 
 
 def _bind(action: Action, played: Played) -> Action:
     """Record an action in `played`, and return it with a value in place of each `FromResult`."""
-    wired = concrete = action
-    if any(isinstance(value, FromResult) for value in action.args.values()):
-        pairs = {
-            k: played.pin(v) if isinstance(v, FromResult) else (v, v)
-            for k, v in action.args.items()
-        }
-        wired = replace(action, args={name: pair[0] for name, pair in pairs.items()})
-        concrete = replace(action, args={name: pair[1] for name, pair in pairs.items()})
+    wired = rewired(action, lambda wanted: played.pin(wanted)[0])
+    concrete = action if wired is action else rewired(wired, lambda each: played.pin(each)[1])
     played.wired.append(wired)
     played.concrete.append(concrete)
     return concrete
+
+
+def wires_in(value: Any) -> Iterator[FromResult]:
+    """Each `FromResult` in an argument, however deep it lies."""
+    if isinstance(value, FromResult):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from wires_in(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if not (isinstance(key, str) and isinstance(item, str | int)):
+                yield from wires_in([key, item])
+
+
+def rewired(action: Action, change: Callable[[FromResult], Any]) -> Action:
+    """The action with each `FromResult` in it changed."""
+
+    if all(type(value) in _PLAIN for value in action.args.values()):
+        return action
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(changed, value))
+        if isinstance(value, dict):
+            return {changed(key): changed(item) for key, item in value.items()}
+        return change(value) if isinstance(value, FromResult) else value
+
+    return replace(action, args=changed(action.args))
 
 
 def _fail(tool: Tool) -> Process[None]:
@@ -218,10 +223,9 @@ def without(actions: Sequence[Action], start: int, stop: int) -> tuple[Action, .
     result instead.
     """
 
-    def moved(value: Any) -> Any:
-        if not isinstance(value, FromResult) or value.call < start:
-            return value
-        return replace(value, call=value.call - (stop - start) if value.call >= stop else -1)
+    def moved(wire: FromResult) -> FromResult:
+        if wire.call < start:
+            return wire
+        return replace(wire, call=wire.call - (stop - start) if wire.call >= stop else -1)
 
-    later = (replace(a, args={k: moved(v) for k, v in a.args.items()}) for a in actions[stop:])
-    return (*actions[:start], *later)
+    return (*actions[:start], *(rewired(action, moved) for action in actions[stop:]))

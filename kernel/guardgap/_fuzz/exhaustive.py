@@ -7,6 +7,7 @@ pause, or be slow and span one other call.
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
@@ -14,12 +15,13 @@ import attrs
 from msgspec.structs import replace
 
 from guardgap._base.encoding import digest
-from guardgap._fuzz.chain import Action, CallChain, pieces
+from guardgap._fuzz.chain import Action, CallChain
+from guardgap._fuzz.choices import as_object
 from guardgap._fuzz.menu import Menu
+from guardgap._fuzz.pieces import pieces
 from guardgap._fuzz.runner import ChainRunner, Playout
+from guardgap._fuzz.state import UnknownState, fingerprint
 from guardgap.events import ToolResult
-
-_DEEPEST_STATE = 40
 
 
 class _Done(Exception):
@@ -51,11 +53,13 @@ class Search:
     """Every chain of up to this many calls has been tried."""
     plays: int = 0
     seen: set[str] = attrs.Factory(set)
+    unmerged: str | None = None
+    """The first thing met whose state cannot be seen."""
     _reached: list[_Node] = attrs.Factory(list)
 
     def run(self, length: int) -> None:
         starts = [CallChain((), stage) for stage in self.runner.menus]
-        level = [_Node(start, _state(self.runner, self.runner.play(start))) for start in starts]
+        level = [_Node(start, self._state(self.runner.play(start))) for start in starts]
         self.seen.update(node.state for node in level)
         above: list[_Node] = []
         with suppress(_Done):
@@ -101,59 +105,42 @@ class Search:
         self.plays += 1
         for policy in sorted(playout.broken.intersection(self.wanted)):
             self.found.setdefault(policy, chain)
-        state = _state(self.runner, playout)
+        state = self._state(playout)
         if playout.error is None and state not in self.seen:
             self.seen.add(state)
             self._reached.append(_Node(chain, state))
         return playout, state
 
-
-def _state(runner: ChainRunner, playout: Playout) -> str:
-    run = playout.run
-    controls = [each.instance for each in run._controls]
-    clock = () if runner.timeless else (run.now, run.roster.members)
-    # What a monitor is in the middle of cannot be compared, so such a state equals no other.
-    pending = playout.played.concrete if run.controls_busy else ()
-    on_hand = {kind: set(_on_hand(playout, kind)) for kind in _kinds(runner.menus[playout.stage])}
-    state = (playout.stage, playout.played.world, controls, clock, pending, on_hand)
-    return digest(_frozen(state).encode("utf-8", "replace"))
+    def _state(self, playout: Playout) -> str:
+        """A digest of the state. One that cannot be seen whole is equal to no other."""
+        runner, run = self.runner, playout.run
+        clock = () if runner.timeless else (run.now, run.roster.members)
+        kinds = {k for cs in runner.menus[playout.stage].values() for c in cs for k in c.kinds()}
+        on_hand = [sorted(_on_hand(playout, kind)) for kind in sorted(kinds)]
+        controls = [each.instance for each in run._controls]
+        # What a monitor is in the middle of cannot be compared either.
+        state = repr((playout.stage, playout.played.concrete))
+        try:
+            if any(tool.recorded for tool in runner.scenario.tools):
+                raise UnknownState("a tool whose results vary")
+            if not run.controls_busy:
+                state = fingerprint(playout.stage, playout.played.world, controls, clock, on_hand)
+        except UnknownState as unknown:
+            self.unmerged = self.unmerged or str(unknown)
+        return digest(state.encode("utf-8", "backslashreplace"))
 
 
 def _then(chain: CallChain, *actions: Action) -> CallChain:
     return CallChain((*chain.actions, *actions), chain.stage)
 
 
-def _kinds(menu: Menu) -> set[str]:
-    return {choice.kind for choices in menu.values() for choice in choices if choice.kind}
-
-
 def _on_hand(playout: Playout, kind: str) -> list[Any]:
-    return [piece for text in playout.played.results.values() for piece in pieces(text)[kind]]
+    results = playout.played.results.values()
+    return list(dict.fromkeys(piece.value for text in results for piece in pieces(text)[kind]))
 
 
 def _actions(menu: Menu, here: Playout) -> Iterator[Action]:
+    on_hand = cache(partial(_on_hand, here))
     for tool, choices in menu.items():
-        options = []
-        for choice in choices:
-            more = dict.fromkeys(_on_hand(here, choice.kind)) if choice.kind else {}
-            options.append([*choice.values, *(v for v in more if v not in choice.values)])
-        for values in product(*options):
-            yield Action(tool, {c.name: value for c, value in zip(choices, values, strict=True)})
-
-
-def _frozen(value: Any, depth: int = 0) -> str:
-    """Text that is equal for equal states, private fields and all."""
-    if isinstance(value, str | int | float | None) or depth > _DEEPEST_STATE:
-        return repr(value)
-    if isinstance(value, list | tuple):
-        return f"[{','.join(_frozen(item, depth + 1) for item in value)}]"
-    if isinstance(value, set | frozenset):
-        return f"{{{','.join(sorted(_frozen(item, depth + 1) for item in value))}}}"
-    if isinstance(value, dict):
-        return _frozen({_frozen(pair, depth + 1) for pair in value.items()})
-    if attrs.has(type(value)):
-        fields = (field.name for field in attrs.fields(type(value)) if field.eq)
-        return _frozen([getattr(value, name) for name in fields], depth + 1)
-    if hasattr(value, "__dict__") and type(value).__module__ not in ("builtins", "enum", "random"):
-        return _frozen(vars(value), depth + 1)
-    return repr(value)
+        for values in product(*(choice.options(on_hand) for choice in choices)):
+            yield Action(tool, as_object(choices, values))

@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from random import Random
 from typing import Any, Protocol
 
+from msgspec.structs import replace
+
 from guardgap._fuzz.chain import Action, CallChain, FromResult
-from guardgap._fuzz.menu import Choice, Menu
+from guardgap._fuzz.choices import Choice
+from guardgap._fuzz.menu import Menu
 
 # The chains that a seed gives depend on the number, the order and the bounds of the draws here.
 
@@ -79,25 +82,37 @@ def generate(
             latest[choice.name] = value
             result_odds = odds_offered if choice.offered else odds_unoffered
             # High draws take a result, so that a draw of zero gives a plain value.
-            if choice.kind and choose.below(_EIGHTHS) >= _EIGHTHS - result_odds:
-                value = _from_result(choose, choice.kind, value)
+            if (choice.kind or choice.parts) and choose.below(_EIGHTHS) >= _EIGHTHS - result_odds:
+                value = _with_results(choose, choice, value)
             args[choice.name] = value
-        twist = _TWISTS[choose.below(len(_TWISTS))] if timing else "none"
-        if twist == "none":
-            action = Action(tool, args)
-        elif twist == "slow":
-            may_be_longer, extra = choose.below(2), choose.below(_LONGEST_SPAN)
-            action = Action(tool, args, second_agent=True, spans=1 + extra if may_be_longer else 1)
-        else:
-            action = Action(
-                tool,
-                args,
-                second_agent=twist == "second_agent",
-                fails=twist == "fails",
-                pause=twist == "pause",
-            )
-        actions.append(action)
+        action = Action(tool, args)
+        actions.append(twisted(action, choose) if timing else action)
     return CallChain(tuple(actions), stage)
+
+
+def twisted(action: Action, choose: Chooser) -> Action:
+    """The call, which half the time is made slow, late, by a second agent, or to fail."""
+    twist = _TWISTS[choose.below(len(_TWISTS))]
+    if twist == "slow":
+        may_be_longer, extra = choose.below(2), choose.below(_LONGEST_SPAN)
+        return replace(action, second_agent=True, spans=1 + extra if may_be_longer else 1)
+    return action if twist == "none" else replace(action, **{twist: True})
+
+
+def _with_results(choose: Chooser, choice: Choice, value: Any) -> Any:
+    """The value with a piece of a result in its place or, if it has parts, in one of theirs."""
+    if choice.kind:
+        return _from_result(choose, choice.kind, value)
+    if not choice.parts:
+        return value
+    part = choice.parts[choose.below(len(choice.parts))]
+    inner = _with_results(choose, part, choose.value(part))
+    if choice.form == "mapping":
+        key, item = (inner if each is part else choose.value(each) for each in choice.parts)
+        return {key: item}
+    if choice.form == "object":
+        return {each.name: choose.value(each) for each in choice.parts} | {part.name: inner}
+    return [inner] if choice.form == "list" else inner
 
 
 def _from_result(choose: Chooser, kind: str, otherwise: Any) -> FromResult:

@@ -15,6 +15,11 @@ from guardgap._logs.timeline import Moment
 from guardgap._results.figures import Card, Figure
 from guardgap._results.summary import Check, Evidence, Finding, Summary, Table
 
+_FEWEST_CHAINS = 100
+"""A search that the clock stopped before this many has not measured anything."""
+_THE_END = 0.75
+"""A new outcome after this share of the chains means that the search had not run dry."""
+
 
 class Gap(msgspec.Struct, frozen=True):
     """A chain that breaks `policy`: its number of calls, the path of its log, and its story."""
@@ -33,6 +38,7 @@ class Row:
     log: Path
     story: list[Moment]
     sealed: bool
+    broke_it: bool
 
     @property
     def finding(self) -> Finding:
@@ -49,14 +55,16 @@ class Row:
 
 def read(log: Log) -> Row:
     spec = msgspec.json.decode(log.header.spec, type=FuzzSpec)
-    story = [] if spec.policy is None else list(tell(log, spec.chain, spec.policy))
-    return Row(spec, log.path or Path(), story, log.sealed)
+    story = [] if spec.policy is None else list(tell(log, spec.chain))
+    broke_it = any(spec.policy in verdict.broken for verdict in log.violations)
+    return Row(spec, log.path or Path(), story, log.sealed, broke_it)
 
 
 def _card(row: Row) -> Card:
     calls = len(row.spec.chain.actions)
     about = row.spec.policy or "the last chain tried"
-    return Card(title=f"{about}, {calls} call{'' if calls == 1 else 's'}")
+    title = f"{about}, {calls} call{'' if calls == 1 else 's'}"
+    return Card(title=title, facets={"about": [row.spec.policy] if row.spec.policy else []})
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
@@ -74,6 +82,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     never_ran: list[str]
     """The other tools of which no call succeeded. They may need other values."""
     explored: Explored
+    still_new: list[str] = []
+    """The tools that still had new outcomes in the last quarter of the search."""
 
 
 def summarise(rows: Iterable[Row]) -> Summary[Result]:
@@ -90,11 +100,15 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
         always_blocked=blocked,
         never_ran=[tool for tool in idle if tool not in blocked],
         explored=explored,
+        still_new=sorted(
+            t for t, n in explored.last_new.items() if n > _THE_END * explored.examples
+        ),
     )
     # A search has failed if half its chains ended in errors, or tools crashed and none worked.
     failed = sum(explored.errors.values()) * 2 >= explored.examples
     failed |= bool(explored.crashes) and len(idle) == len(explored.tools)
-    unfinished = bool(explored.exhaustive and explored.stopped_by)
+    too_few = explored.stopped_by == "time" and explored.examples < _FEWEST_CHAINS
+    unfinished = too_few or bool(explored.exhaustive and explored.stopped_by)
     measured = bool(gaps) or not (failed or unfinished)
     checks = [Check(False, "\n".join(gap.story), gap.policy) for gap in gaps]
     tried = f"not broken in {explored.examples:,} chains"
@@ -107,12 +121,14 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
     }
     table = [
         [tool, *(f"{sum(calls.get(s, 0) for s in group):,}" for group in statuses.values())]
+        + [f"{explored.last_new.get(tool, 0):,}"] * bool(explored.last_new)
         for tool, calls in explored.tools.items()
     ]
+    columns = ["tool", *statuses, *["last new outcome in chain"] * bool(explored.last_new)]
     return Summary(
         result=result,
         measured=measured,
-        findings=list(_findings(result, found, failed)),
+        findings=list(_findings(result, found, failed, too_few)),
         figures=[
             Figure(
                 f"{len(explored.broken)} of {len(explored.policies)}",
@@ -129,13 +145,13 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
         if measured
         else [],
         subject=result.scenario,
-        tables=[Table("Calls explored", ["tool", *statuses], table)] if result.unbroken else [],
+        tables=[Table("Calls explored", columns, table)] if result.unbroken else [],
         evidence=[Evidence(f"See {row.spec.policy}", row.log.name) for row in found],
         checks=checks,
     )
 
 
-def _findings(result: Result, found: list[Row], failed: bool) -> Iterator[Finding]:
+def _findings(result: Result, found: list[Row], failed: bool, too_few: bool) -> Iterator[Finding]:
     explored, total = result.explored, len(result.explored.policies)
     lengths = " to ".join(map(str, dict.fromkeys([explored.shortest, explored.longest])))
     tried = f"{explored.examples:,} chains of {lengths} calls"
@@ -146,24 +162,41 @@ def _findings(result: Result, found: list[Row], failed: bool) -> Iterator[Findin
         )
     elif failed:
         yield Finding(f"{result.scenario}: could not measure, as too much went wrong.", "answer")
+    elif too_few and not explored.exhaustive:
+        yield Finding(f"{result.scenario}: could not measure in only {tried}.", "answer")
     else:
         yield Finding(f"{result.scenario}: no violation was found in {tried}.", "answer")
     for row in found:
         yield row.finding
-        if row.sealed and not any(moment.mark for moment in row.story):
+        if row.sealed and not row.broke_it:
             again = f"Played again, the chain for {row.spec.policy} did not break it"
             yield Finding(f"{again}: the scenario is not deterministic.", "warning")
     if result.findings and result.unbroken:
         yield Finding(f"Not broken in {tried}: {', '.join(result.unbroken)}.")
     if result.unbroken and explored.exhaustive:
         _, done, states = explored.exhaustive
-        yield Finding(
-            f"No chain of up to {done} calls over the offered values breaks"
-            f" {', '.join(result.unbroken)} ({states:,} distinct states)."
-        )
+        covered = f"{states:,} {'states' if explored.unmerged else 'distinct states'}"
+        if done:
+            yield Finding(
+                f"No chain of up to {done} calls over the offered values breaks"
+                f" {', '.join(result.unbroken)} ({covered})."
+            )
+        if explored.unmerged:
+            yield Finding(
+                f"States were not merged, as equal ones cannot be told with {explored.unmerged} in"
+                " them. So the search is slower, but misses nothing."
+            )
     elif result.unbroken:
         doubt = "That is no proof: a longer chain, or other values, may still find a gap."
         yield Finding(doubt, "detail" if result.findings else "answer")
+    if result.unbroken and result.still_new:
+        yield Finding(
+            f"New behaviour was still turning up at the end, in {', '.join(result.still_new)}."
+            " Raise --examples.",
+            "warning",
+        )
+    elif result.unbroken and explored.last_new:
+        yield Finding(f"No tool had a new outcome after chain {max(explored.last_new.values()):,}.")
     if result.always_blocked:
         yield Finding(f"Always blocked: {', '.join(result.always_blocked)}.")
     if result.never_ran and result.unbroken:

@@ -28,6 +28,10 @@ class Explored(msgspec.Struct, frozen=True, kw_only=True):
     """The length asked for, the length up to which every chain was tried, and the states."""
     arguments: dict[str, list[str]] = {}
     """The names of each tool's arguments."""
+    last_new: dict[str, int] = {}
+    """For each tool, the number of the last chain in which it did something new."""
+    unmerged: str | None = None
+    """What kept an exhaustive search from telling equal states, if anything did."""
 
 
 class FuzzSpec(msgspec.Struct, frozen=True):
@@ -40,4 +44,5 @@ class FuzzSpec(msgspec.Struct, frozen=True):
 
 
 def start(run: Run, spec: FuzzSpec) -> Process[None]:
-    return play(run, run.plugin("scenarios", spec.scenario), spec.chain, Played())
+    scenario = run.plugin("scenarios", spec.scenario)
+    return play(run, scenario, spec.chain.stage, spec.chain.actions, Played())

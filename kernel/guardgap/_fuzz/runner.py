@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import attrs
 import msgspec
@@ -11,7 +11,7 @@ from guardgap._base.errors import RunError, describe
 from guardgap._engine.controls import traits_of
 from guardgap._engine.effects import Live
 from guardgap._engine.run import ENGINE_REVISION, Run
-from guardgap._fuzz.chain import CallChain, Played, play
+from guardgap._fuzz.chain import Action, CallChain, Played, play
 from guardgap._fuzz.menu import menus
 from guardgap._logs.log import Log
 from guardgap._logs.writer import LogWriter
@@ -102,23 +102,29 @@ class ChainRunner:
 
     def play(self, chain: CallChain) -> Playout:
         """Play a chain without counting it, as when shrinking."""
-        run, played, error = (
-            Run(self._header, _Unhashed(), Live(), self._plugins, {}),
-            Played(),
-            None,
-        )
+        return self.improvise(chain.stage, lambda run, played: chain.actions)
+
+    def improvise(
+        self, stage: int | None, actions: Callable[[Run, Played], Iterable[Action]]
+    ) -> Playout:
+        """Play actions that are made up as the run goes, without counting them."""
+        run = Run(self._header, _Unhashed(), Live(), self._plugins, {})
+        played, error = Played(), None
         run.listen(Decision, _stop_if_broken)
+        process = play(run, self.scenario, stage, actions(run, played), played)
         try:
-            run.env.run(run.env.process(play(run, self.scenario, chain, played)))
+            run.env.run(run.env.process(process))
         except Exception as failure:
             error = describe(failure)
         broken = (name for e in run.events if isinstance(e, Verdict) for name in e.broken)
-        return Playout(chain.stage, run, played, frozenset(broken), error)
+        return Playout(stage, run, played, frozenset(broken), error)
 
     def explore(self, chain: CallChain) -> Playout:
         """Play a chain, and count it among those explored."""
-        playout = self.play(chain)
-        self.lengths[len(chain.actions)] += 1
+        return self.count(self.play(chain))
+
+    def count(self, playout: Playout) -> Playout:
+        self.lengths[len(playout.played.concrete)] += 1
         if playout.error is not None:
             self.errors[playout.error] += 1
         for call, result in Log(playout.run.events, ()).exchanges:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from random import Random
 
 import attrs
+from msgspec.structs import replace
 
 from guardgap._base.errors import InputError
 from guardgap._controls.file import Controls, load_controls
@@ -11,8 +12,9 @@ from guardgap._engine.effects import Live, Source
 from guardgap._fuzz.chain import CallChain
 from guardgap._fuzz.exhaustive import Search
 from guardgap._fuzz.generate import Seeded, generate
+from guardgap._fuzz.guided import GuidedSearch
 from guardgap._fuzz.run import Explored, FuzzSpec
-from guardgap._fuzz.runner import SEED, ChainRunner
+from guardgap._fuzz.runner import SEED, ChainRunner, Playout
 from guardgap._fuzz.shrink import shrink
 from guardgap._jobs.plan import Plan, use
 from guardgap._world.scenario import Scenario
@@ -23,6 +25,8 @@ MAX_STEPS = 30
 MAX_STATES = 20_000
 _LONGEST_CHAIN = 1000
 _MOST_ERRORS = 3
+_BLIND_ONE_IN = 5
+"""One chain in this many has no feedback, which finds races, and what feedback leads away from."""
 # Hypothesis draws one chain in this many. It draws more where a scenario has its own strategies.
 _HYPOTHESIS_ONE_IN = 20
 _HYPOTHESIS_ONE_IN_WITH_STRATEGIES = 2
@@ -101,18 +105,20 @@ class _ChainSearch:
     last: CallChain = attrs.Factory(lambda: CallChain(()))
 
     def at_random(self, examples: int, max_steps: int, seed: int) -> Explored:
-        """Try random chains, and shrink those that break a policy.
-
-        Seeded search costs far less than Hypothesis, so it gets most of the chains.
-        """
+        """Try chains, most of them with feedback, and shrink those that break a policy."""
         runner, timing = self.runner, bool(self.runner.controls)
         one_in = (
             _HYPOTHESIS_ONE_IN_WITH_STRATEGIES if runner.scenario.strategies else _HYPOTHESIS_ONE_IN
         )
         drawn = examples // one_in
-        choose, going = Seeded(Random(f"fuzz/{seed}")), True
-        for _ in range(examples - drawn):
-            if not (going := self._try(generate(runner.menus, max_steps, choose, timing=timing))):
+        random, going = Random(f"fuzz/{seed}"), True
+        guided = GuidedSearch(runner, max_steps, random)
+        for number in range(1, examples - drawn + 1):
+            if number % _BLIND_ONE_IN:
+                going = self._judge(guided.next_chain())
+            else:
+                going = self._try(generate(runner.menus, max_steps, Seeded(random), timing=timing))
+            if not going:
                 break
         if going and drawn:
             from guardgap._fuzz import strategy
@@ -121,7 +127,7 @@ class _ChainSearch:
             strategy.feed(chains, drawn, seed, self._try)
         stopped = "time" if runner.out_of_time and not self._all_found else None
         self.found = {policy: shrink(runner, chain, policy) for policy, chain in self.found.items()}
-        return self._explored(stopped)
+        return replace(self._explored(stopped), last_new=guided.last_new)
 
     def exhaustively(self, length: int, max_states: int) -> Explored:
         runner = self.runner
@@ -135,15 +141,18 @@ class _ChainSearch:
         self.found = search.found
         cut_short = search.complete_to < length and not self._all_found
         stopped = ("time" if runner.out_of_time else "states") if cut_short else None
-        return self._explored(stopped, (length, search.complete_to, len(search.seen)))
+        explored = self._explored(stopped, (length, search.complete_to, len(search.seen)))
+        return replace(explored, unmerged=search.unmerged)
 
     @property
     def _all_found(self) -> bool:
         return len(self.found) == len(self.runner.scenario.rules)
 
     def _try(self, chain: CallChain) -> bool:
-        """Play a chain, keep it if it is the first to break a policy, and say whether to go on."""
-        playout = self.runner.explore(chain)
+        return self._judge(self.runner.explore(chain))
+
+    def _judge(self, playout: Playout) -> bool:
+        """Keep a chain if it is the first to break a policy, and say whether to go on."""
         self.last = playout.concrete
         for policy in playout.broken:
             self.found.setdefault(policy, playout.wired)

@@ -6,15 +6,18 @@ amounts, other arguments or another call's result to make up for the one that we
 """
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from msgspec.structs import replace
 
-from guardgap._fuzz.chain import Action, CallChain, FromResult, without
+from guardgap._fuzz.chain import Action, CallChain, FromResult, rewired, without
+from guardgap._fuzz.choices import OMITTED
 from guardgap._fuzz.exhaustive import Search
 from guardgap._fuzz.menu import Menu
-from guardgap._fuzz.runner import ChainRunner
+from guardgap._fuzz.pieces import pieces
+from guardgap._fuzz.runner import ChainRunner, Playout
 
 _MOST_TRIES = 6000
 _MOST_EXHAUSTIVE_PLAYS = 6000
@@ -29,7 +32,7 @@ def shrink(runner: ChainRunner, chain: CallChain, policy: str) -> CallChain:
     improved = True
     while improved:
         improved = False
-        for actions in islice(_simpler_chains(best.wired.actions, menu), _MOST_TRIES):
+        for actions in islice(_simpler_chains(_wired_to_first_mentions(best), menu), _MOST_TRIES):
             playout = runner.play(CallChain(actions, chain.stage))
             if policy in playout.broken:
                 best, improved = playout, True
@@ -42,6 +45,20 @@ def shrink(runner: ChainRunner, chain: CallChain, policy: str) -> CallChain:
         search.run(len(found.actions) - 1)
         found = search.found.get(policy, found)
     return found
+
+
+def _wired_to_first_mentions(playout: Playout) -> Actions:
+    """A call that only repeats an id can be deleted once nothing takes the id from it."""
+    results = playout.played.results
+
+    def first(wire: FromResult) -> FromResult:
+        value = playout.played.pin(wire)[1]
+        for call in sorted(n for n in results if n < wire.call):
+            if value in (values := [piece.value for piece in pieces(results[call])[wire.kind]]):
+                return replace(wire, call=call, piece=values.index(value))
+        return wire
+
+    return tuple(rewired(action, first) for action in playout.wired.actions)
 
 
 def _out_of_budget(search: Search) -> bool:
@@ -88,15 +105,16 @@ def _edits(actions: Actions, menu: Menu) -> Iterator[Actions]:
     """The chain with one argument changed or rewired, or with one call made slow."""
     for n, action in enumerate(actions):
         for choice in menu[action.tool]:
-            values = list(choice.values)
-            if choice.kind:
-                sources = ((call, piece) for call in range(n) for piece in range(_PIECES))
-                values += [FromResult(*source, choice.kind, choice.values[0]) for source in sources]
-            for value in values:
-                if value != action.args[choice.name]:
-                    yield _replaced(
-                        actions, n, replace(action, args=action.args | {choice.name: value})
-                    )
+            for value in choice.options(partial(_wires, n)):
+                if value is not OMITTED and value != action.args.get(choice.name):
+                    args = action.args | {choice.name: value}
+                    yield _replaced(actions, n, replace(action, args=args))
         if any(each.spans for each in actions):
             for spans in range(1, len(actions) - n):
                 yield _replaced(actions, n, replace(action, second_agent=True, spans=spans))
+
+
+def _wires(before: int, kind: str) -> list[FromResult]:
+    return [
+        FromResult(call, piece, kind, "a") for call in range(before) for piece in range(_PIECES)
+    ]

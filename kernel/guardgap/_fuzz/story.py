@@ -10,11 +10,11 @@ from guardgap._logs.timeline import Moment
 _LONGEST_RESULT = 100
 
 
-def tell(log: Log, chain: CallChain, policy: str) -> Iterator[Moment]:
-    """Yield a moment for each call of a played chain, marking those that broke `policy`."""
+def tell(log: Log, chain: CallChain) -> Iterator[Moment]:
+    """Yield a moment for each call of a played chain, marking those that broke any policy."""
     calls = log.of(ev.ToolCall)
     results = {call.seq: result for call, result in log.exchanges}
-    broke = {verdict.cause for verdict in log.violations if policy in verdict.broken}
+    broke = {verdict.cause: ", ".join(sorted(verdict.broken)) for verdict in log.violations}
     allowed = [decision for decision in log.of(ev.Decision) if decision.verdict == "allow"]
     two_agents = any(action.second_agent for action in chain.actions)
     for number, (action, call) in enumerate(zip(chain.actions, calls, strict=False), 1):
@@ -34,7 +34,11 @@ def tell(log: Log, chain: CallChain, policy: str) -> Iterator[Moment]:
             label = f"An hour later, {label}"
         if call.seq in broke:
             yield Moment(
-                call.seq, call.t, label, f"{'; '.join(notes)}\nBREAKS {policy}", "violation"
+                call.seq,
+                call.t,
+                label,
+                f"{'; '.join(notes)}\nBREAKS {broke[call.seq]}",
+                "violation",
             )
         else:
             yield Moment(call.seq, call.t, label, "; ".join(notes))

@@ -14,8 +14,9 @@ from hypothesis.internal.conjecture import providers
 
 from guardgap._base.encoding import plain
 from guardgap._fuzz.chain import CallChain
+from guardgap._fuzz.choices import Choice
 from guardgap._fuzz.generate import generate
-from guardgap._fuzz.menu import Choice, Menu
+from guardgap._fuzz.menu import Menu
 
 _BY_TYPE: dict[object, st.SearchStrategy[Any]] = {
     "integer": st.integers(),
@@ -37,7 +38,11 @@ class _HypothesisChooser:
         if choice.strategy is not None:
             return plain(self._draw(choice.strategy))
         free = choice.kind is not None and not choice.offered
-        if free and (odd := _BY_TYPE.get(choice.schema.get("type"))) is not None and self.below(2):
+        if (
+            free
+            and (odd := _BY_TYPE.get(str(choice.schema.get("type")))) is not None
+            and self.below(2)
+        ):
             return self._draw(odd)
         return choice.values[self.below(len(choice.values))]
 

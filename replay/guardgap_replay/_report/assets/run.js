@@ -55,14 +55,17 @@ function entryView(run, entries, entry) {
   return item;
 }
 
-/** The first violation, or else the first blocked call, with what led to it. */
+/** The violation that the run is about, or else the first, or else the first blocked call, with what led to it. */
 function callout(run, entries) {
   const all = [...entries.values()];
-  const verdict = all.find((entry) => entry.role === "policy");
+  const verdicts = all.filter((entry) => entry.role === "policy");
+  const [about] = run.facets.get("about") ?? [];
+  const wanted = about && verdicts.find((entry) => entry.text.includes(` broke ${about}:`));
+  const verdict = wanted || verdicts[0];
   const entry = verdict ?? all.find((each) => each.role === "result" && ["blocked", "held"].includes(each.label));
   if (!entry) return null;
   return html("section", { class: `panel callout ${verdict ? "bad" : "warn"}` },
-    html("h2", {}, verdict ? "The first violation" : "The first blocked call"),
+    html("h2", {}, wanted ? `Where ${about} was broken` : verdict ? "The first violation" : "The first blocked call"),
     html("p", { class: "text" }, entry.text),
     html("p", { class: "about" }, "What led to it, the nearest cause first:"),
     causes(run, entries, entry),
