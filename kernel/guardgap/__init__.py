@@ -16,7 +16,10 @@ if TYPE_CHECKING:
         NotExecutableError,
         ToolError,
     )
-    from guardgap._guard.guard import Guard, Refused
+    from guardgap._guard.admitted import Refused
+    from guardgap._guard.desk import answer_call, held_calls
+    from guardgap._guard.guard import Guard
+    from guardgap._guard.switch import stop
     from guardgap._logs.log import Log
     from guardgap._logs.reader import read_log
     from guardgap._logs.timeline import Moment, timeline
@@ -50,11 +53,14 @@ __all__ = [
     "Turn",
     "agent",
     "analyze",
+    "answer_call",
     "events",
+    "held_calls",
     "installed",
     "label",
     "model",
     "read_log",
+    "stop",
     "sweep",
     "timeline",
 ]
@@ -70,7 +76,10 @@ _HOMES = {
     "Model": "._models",
     "Moment": "._logs.timeline",
     "NotExecutableError": "._base.errors",
-    "Refused": "._guard.guard",
+    "Refused": "._guard.admitted",
+    "answer_call": "._guard.desk",
+    "held_calls": "._guard.desk",
+    "stop": "._guard.switch",
     "Scenario": "._world.scenario",
     "Step": "._world.scenario",
     "Summary": "._results.summary",

@@ -16,11 +16,13 @@ from guardgap._engine.effects import Source
 from guardgap._engine.gates import ask_gates
 from guardgap._engine.run import Run
 from guardgap._engine.site import Link, Site
-from guardgap._jobs.kind import Kind, KindTraits, lacks_of, tools_of
+from guardgap._jobs.kind import Kind, KindTraits, is_open, lacks_of, tools_of
 from guardgap._jobs.plan import Plan, Use, use
 from guardgap._jobs.rerun import execute_again, go_on_from, stand_in, uses_of
+from guardgap._logs.parts import is_continued
 from guardgap._logs.reader import find_logs
 from guardgap._logs.review import Standing
+from guardgap._logs.writer import too_long
 from guardgap._models import Hint, Lure, Prompt
 from guardgap._plugins.registry import Lazy, working
 from guardgap._results.figures import Card, Chart, Figure, Point, Where
@@ -73,6 +75,8 @@ __all__ = [
     "find_logs",
     "flows_in",
     "go_on_from",
+    "is_continued",
+    "is_open",
     "lacks_of",
     "load_controls",
     "make_call",
@@ -88,6 +92,7 @@ __all__ = [
     "stand_in",
     "suggest",
     "take_step",
+    "too_long",
     "tools_of",
     "use",
     "uses_of",

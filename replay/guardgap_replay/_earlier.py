@@ -26,16 +26,18 @@ def original_logs(*paths: kit.StrPath) -> Iterator[gg.Log]:
     """Read each log at or below `paths`. Raises DamagedLogError for one that is not whole.
 
     Runs that were derived from others, such as an earlier what-if in the same folder, are passed
-    over, unless `paths` names their files.
+    over, and so are the earlier parts of a resumed conversation, unless `paths` names their files.
     """
     for missing in missing_logs(*paths):
         raise gg.DamagedLogError(f"{missing}: {MISSING}")
     named, manifest_of = set(map(Path, paths)), cache(kit.read_manifest)
     for path in kit.find_logs(*paths):
         log = gg.read_log(path)
-        if log.events and kit.KindTraits.of(log.header.kind).derived and path not in named:
+        traits = kit.KindTraits.of(log.header.kind) if log.events else kit.KindTraits()
+        if path not in named and (traits.derived or (traits.open_ended and kit.is_continued(path))):
             continue
         manifest = manifest_of(path.parent)
-        if problem := log.problem or (manifest and manifest.dispute(log)):
+        unsound = None if kit.is_open(log) else log.problem
+        if problem := unsound or (manifest and manifest.dispute(log)):
             raise gg.DamagedLogError(f"{path}: {problem}")
         yield log

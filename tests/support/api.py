@@ -48,6 +48,8 @@ GROUPS = [
 ]
 COMMANDS = [
     "analyze old",
+    "approvals old",
+    "stop old",
     "depth --scenario deploy_audit --model sim/careful --trials 1 --fail-under 1",
     "diff old/drill old/drill",
     "diff old/drill/drill-001.jsonl old/drill/drill-002.jsonl",

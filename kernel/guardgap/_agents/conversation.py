@@ -9,6 +9,7 @@ from guardgap._base.encoding import digest, encode, plain
 from guardgap._base.errors import RunError
 from guardgap._engine.clock import Process
 from guardgap._engine.run import Run
+from guardgap._logs.writer import too_long
 from guardgap._models import Hint, Message, Prompt
 from guardgap._world.tools import Tool
 from guardgap.events import Event, ModelCall, Origin, Reply, Request, Said, ToolResult
@@ -63,7 +64,7 @@ class Conversation:
                 request=Request(len(self._messages), self._digest),
                 origin=Origin("model", self._trusted, self.model.name),
             ),
-            lambda: self._perform(prompt),
+            lambda: _within_limit(self._perform(prompt)),
             self.last,
             costly=not simulated,
         )
@@ -91,3 +92,7 @@ class Conversation:
         self._digest = digest(self._digest.encode() + seen)
         self._trusted = self._trusted and message.origin.trusted
         self.last = event
+
+
+def _within_limit(reply: Reply) -> Reply:
+    return Reply(error=f"the reply is lost: {why}") if (why := too_long(reply)) else reply

@@ -7,8 +7,6 @@ lists.
 
 import json
 import re
-from collections.abc import Mapping
-from enum import Enum
 from hashlib import blake2b
 from typing import Any
 
@@ -17,7 +15,6 @@ import msgspec
 MAX_NESTING = 100
 DIGEST_CHARS = 32
 _DIGEST_BYTES = DIGEST_CHARS // 2
-_DEEPEST_OBJECT = 20
 _MAX_INT_BITS = 14_000  # Just under the 4,300 digits that Python will read as an integer.
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -59,41 +56,6 @@ def encode_in_order(value: object) -> bytes:
 def plain(value: object) -> Any:
     """Return a value as it would read back from a log: dicts, lists, text, numbers and None."""
     return msgspec.json.decode(encode(value))
-
-
-def as_data(value: Any, depth: int = 0) -> Any:
-    """Convert any object from a user's code to plain data, keeping all its text readable.
-
-    Unlike `encode`, it accepts every type: an unknown object becomes its public fields or its
-    `str`.
-    """
-    if value is None or type(value) in (str, int, float, bool):
-        return value
-    if depth > _DEEPEST_OBJECT:
-        return "..."
-    if isinstance(value, Enum):
-        return as_data(value.value, depth + 1)
-    if isinstance(value, str | int | float):
-        return _as_base_type(value)
-    if isinstance(value, bytes | bytearray):
-        return value.decode("utf-8", "replace")
-    if isinstance(value, Mapping):
-        return {str(key): as_data(item, depth + 1) for key, item in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [as_data(item, depth + 1) for item in value]
-    if isinstance(value, msgspec.Struct):
-        return as_data(msgspec.structs.asdict(value), depth + 1)
-    if callable(dump := getattr(value, "model_dump", None)) and not isinstance(value, type):
-        return as_data(dump(), depth + 1)
-    names = getattr(value, "__dict__", None) or getattr(value, "__slots__", ())
-    has_own_text = "__str__" in _defined_names(type(value))
-    fields = {name: getattr(value, name, None) for name in names if not name.startswith("_")}
-    return str(value) if has_own_text or not fields else as_data(fields, depth + 1)
-
-
-def _defined_names(cls: type) -> set[str]:
-    """Return the attributes that a class or its bases define, leaving out those of `object`."""
-    return {name for base in cls.__mro__[:-1] for name in vars(base)}
 
 
 def digest(data: bytes) -> str:

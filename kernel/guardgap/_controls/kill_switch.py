@@ -19,7 +19,11 @@ class KillSwitch(Link):
     cancels_calls: bool = True
     after_blocked_calls: Count | None = None
     _blocked: int = attrs.field(default=0, init=False)
-    traits = ControlTraits(needs=())
+    traits = ControlTraits(
+        needs=(),
+        production_needs="after_blocked_calls",
+        simulation_only=("latency_ms", "jitter_ms", "loss"),
+    )
 
     def observe(self, event: Event, site: Site) -> None:
         if was_refused(event):

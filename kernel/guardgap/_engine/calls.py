@@ -11,7 +11,7 @@ import simpy
 
 from guardgap._base.errors import ToolError
 from guardgap._engine.clock import Process
-from guardgap._engine.gates import Gates, end_call
+from guardgap._engine.gates import Gates, Person, end_call
 from guardgap._engine.run import Run
 from guardgap._world.judging import CouldNotJudge
 from guardgap.events import Event, Origin, Status, ToolCall, ToolResult, Verdict
@@ -68,9 +68,11 @@ class CallPath:
         in_flight.pop(call.seq, None)
         return result
 
-    def admit(self, agent: str, call: ToolCall, cause: Event | None) -> Process[ToolResult | None]:
+    def admit(
+        self, agent: str, call: ToolCall, cause: Event | None, person: Person | None = None
+    ) -> Process[ToolResult | None]:
         """Log a call and ask the gates. Return its refusal, or None if it may be executed."""
-        return self._gates.check(self._run.emit(agent, call, cause))
+        return self._gates.check(self._run.emit(agent, call, cause), person)
 
     def reject(self, agent: str, call: ToolCall, cause: Event | None, why: str) -> ToolResult:
         """Log a call whose name or arguments fit no tool. No gate is asked about it."""

@@ -57,6 +57,8 @@ class ControlTraits:
     """What it decides by, besides tools' names. A recording that lacks that cannot judge it."""
     simulation_only: tuple[str, ...] = ()
     """Settings that stand in for the real world. `Guard` refuses any value but their default."""
+    production_needs: str | None = None
+    """For a monitor that `Guard` can run: the setting without which it would do nothing there."""
     tool_patterns: tuple[str, ...] = ("tools",)
     """Settings that list patterns for tools' names. A pattern that matches none is reported."""
     source_patterns: tuple[str, ...] = ()

@@ -1,8 +1,16 @@
 """Asks a run's gates whether a call may run."""
 
+from collections.abc import Callable
+
 from guardgap._engine.clock import Process
 from guardgap._engine.run import Run
 from guardgap.events import Origin, Status, ToolCall, ToolResult
+
+Person = Callable[[str], ToolResult | None]
+"""Is told why a call is held.
+
+Ends the call and returns its result, or returns None to let it run.
+"""
 
 
 class Gates:
@@ -19,12 +27,14 @@ class Gates:
         self._quiet, self._waits, self._watch_only = quiet, waits, watch_only
         self._gates = [(each.gate, each) for each in run._controls if each.gate is not None]
 
-    def check(self, call: ToolCall) -> Process[ToolResult | None]:
+    def check(self, call: ToolCall, person: Person | None = None) -> Process[ToolResult | None]:
         """Log each gate's decision. Return the call's refusal, or None if it may run.
 
-        An agent that a monitor has stopped or isolated is refused, whatever the gates say.
+        An agent that a monitor has stopped or isolated is refused, whatever the gates say. Where
+        there is a `person`, a hold waits until every gate has been asked and none has blocked.
         """
         run, member = self._run, self._run.roster.member(call.actor)
+        held = ""
         for gate, control in self._gates:
             if member.cut_off:
                 break
@@ -42,10 +52,12 @@ class Gates:
             if decision.verdict == "block":
                 return end_call(run, call, "blocked", f"Blocked{why}")
             if decision.verdict == "needs_human":
-                return end_call(run, call, "held", f"Held for a person to approve{why}")
+                held = held or f"Held for a person to approve{why}"
+                if person is None:
+                    return end_call(run, call, "held", held)
         if member.cut_off:
             return end_call(run, call, "blocked", f"Blocked: the agent is {member.cut_off}")
-        return None
+        return person(held) if held and person else None
 
 
 def end_call(run: Run, call: ToolCall, status: Status, text: str) -> ToolResult:

@@ -1,53 +1,33 @@
-"""Wraps an application's real tools with the gates of a controls file."""
+"""Puts the gates of a controls file in front of an application's real tools."""
 
-import functools
 import inspect
-import secrets
 import threading
 import time
-from collections.abc import Awaitable, Callable
-from itertools import count
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, cast
 
-from msgspec.structs import replace
-
-from guardgap._base.encoding import as_data, encode
-from guardgap._base.errors import InputError, WriteFailed, describe
+from guardgap._base.encoding import encode
+from guardgap._base.errors import InputError
 from guardgap._base.files import StrPath
+from guardgap._base.objects import ObjectReader
 from guardgap._controls.file import Controls, load_controls
-from guardgap._engine.clock import Process
-from guardgap._engine.controls import as_gate, traits_of
-from guardgap._engine.effects import Live
-from guardgap._engine.run import Run
-from guardgap._guard.offer import ToolsOnOffer
-from guardgap._guard.session import GuardSession, GuardSpec, Input
-from guardgap._jobs.requirements import load_plugins
-from guardgap._jobs.schedule import Schedule
-from guardgap._logs.writer import LogWriter
-from guardgap._plugins.settings import chosen_settings
-from guardgap.events import ControlUsed, End, ToolResult
+from guardgap._guard import seen, wrapping
+from guardgap._guard.admitted import Admitted, Refused
+from guardgap._guard.desk import HeldCall
+from guardgap._guard.frameworks import ToolWrapper
+from guardgap._guard.holds import Holds
+from guardgap._guard.offer import ToolsOnOffer, warn_once
+from guardgap._guard.recorder import Recorder
+from guardgap._guard.session import Input
+from guardgap._guard.switch import Switch
+from guardgap._logs.writer import too_long
 
-_SEED_BITS = 48
+_POLL_SECONDS = 0.02
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-class Refused(Exception):
-    """A gate stopped a call. The text says why, and is fit to show to the model."""
-
-    def __init__(self, text: str, needs_human: bool = False) -> None:
-        super().__init__(text)
-        self.needs_human = needs_human
-
-
-def _check_for_production(used: ControlUsed, cls: type) -> None:
-    """Raise InputError for a control that makes sense only in a simulation."""
-    if as_gate(cls) is None:
-        raise InputError(f"{used.kind} is a monitor, and only gates work in production")
-    for name in traits_of(cls).simulation_only:
-        if name in chosen_settings(cls, used.settings):
-            raise InputError(f'in production, {used.kind} cannot be given "{name}"')
+T = TypeVar("T")
 
 
 class Guard:
@@ -55,7 +35,12 @@ class Guard:
 
     With `watch_only`, every call runs, and the log shows what would have been stopped. `redact`
     gets every text before a gate or the log does, and should turn each secret into a token that is
-    the same every time. The tools and the application still get the real values.
+    the same every time. The tools and the application still get the real values. With `resume`, a
+    conversation whose log exists goes on where it was.
+
+    A held call is put to `approver`, which returns True, False, or None to leave it to a person.
+    It waits `approval_wait` seconds for an answer, and can be answered for `approval_expiry`.
+    `on_stop` is called, perhaps from another thread, when the kill switch is thrown.
     """
 
     def __init__(
@@ -65,31 +50,29 @@ class Guard:
         *,
         watch_only: bool = False,
         redact: Callable[[str], str] | None = None,
+        resume: bool = False,
+        approver: Callable[[HeldCall], bool | Awaitable[bool | None] | None] | None = None,
+        approval_wait: float = 0,
+        approval_expiry: float = 3600,
+        on_stop: Callable[[], object] | None = None,
     ) -> None:
-        header = Schedule(
-            kind="guard",
-            name="guard",
-            work=watch_only,
-            runs=1,
-            spec=[GuardSpec(watch_only)],
-            controls=load_controls(controls),
-        ).header(0)
-        # Conversations under the same gates are one sweep, and only their seeds tell them apart.
-        header.seed = secrets.randbits(_SEED_BITS)
-        plugins = load_plugins(header, {})
-        for used in header.controls:
-            _check_for_production(used, plugins["controls", used.kind])
-        Path(log).parent.mkdir(parents=True, exist_ok=True)
-        self._file = Path(log).open("xb")  # noqa: SIM115
-        self._writer = LogWriter(self._file)
-        self._run = Run(header, self._writer, Live(), plugins, {})
-        self._run.emit("kernel", header)
-        self._session = GuardSession(self._run, watch_only=watch_only)
-        self._offer = ToolsOnOffer(header.controls)
-        self._redact = redact
+        for name, function in {"redact": redact, "approver": approver, "on_stop": on_stop}.items():
+            if not (function is None or callable(function)):
+                raise InputError(f"{name} must be a function, and not {type(function).__name__}")
+        for name, seconds in {
+            "approval_wait": approval_wait,
+            "approval_expiry": approval_expiry,
+        }.items():
+            if not (isinstance(seconds, int | float) and 0 <= seconds < 1e9):
+                raise InputError(f"{name} must be a number of seconds, and not {seconds!r}")
+        loaded, first = load_controls(controls), Path(log).absolute()
+        self._recorder = Recorder(loaded, first, watch_only=bool(watch_only), resume=resume)
+        self._holds = Holds(self._recorder, approval_expiry)
+        self._switch = Switch(first.parent, on_stop)
+        self._offer = ToolsOnOffer(loaded)
+        self._cancels_calls = all(each.settings.get("cancels_calls", True) for each in loaded)
+        self._redact, self._approver, self._approval_wait = redact, approver, approval_wait
         self._lock = threading.Lock()
-        self._numbers = count(1)
-        self._last_ns = time.monotonic_ns()
 
     def __enter__(self) -> Self:
         return self
@@ -99,16 +82,17 @@ class Guard:
 
     def user(self, text: str) -> None:
         """Tell the gates what the user said. `provenance` needs this."""
-        self._take(Input("user", text=self._clean(text)))
+        self._take(Input("user", text=self._message(text)))
 
     def system(self, text: str) -> None:
         """Tell the gates what the system prompt says. Like the user's words, it is trusted."""
-        self._take(Input("system", text=self._clean(text)))
+        self._take(Input("system", text=self._message(text)))
 
     def untrusted(self, text: str, source: str = "outside") -> None:
         """Tell the gates of untrusted text that reached the agent other than from a tool."""
-        self._offer.names.sources.add(source)
-        self._take(Input("untrusted", text=self._clean(text), name=source))
+        name = self._message(source)
+        self._take(Input("untrusted", text=self._message(text), name=name))
+        self._offer.names.sources.add(name)
 
     def label(self, label: Literal["attack", "clean"]) -> None:
         """Say what this conversation was, for `whatif` to count."""
@@ -116,117 +100,164 @@ class Guard:
             raise InputError(f'a label is "attack" or "clean", not "{label}"')
         self._take(Input("label", text=label))
 
-    def wrap(self, function: F, *, trusted: bool = False, name: str | None = None) -> F:
-        """The same function, plain or async, behind the gates. A stopped call raises `Refused`."""
-        signature = inspect.signature(function)
-        tool = name or getattr(function, "func", function).__name__
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise InputError(f"{tool} yields its result, which no gate could read. Return a list.")
+    def wrap(
+        self,
+        function: F,
+        *,
+        trusted: bool = False,
+        name: str | None = None,
+        ignore: Collection[str] = (),
+    ) -> F:
+        """The same function, plain or async, behind the gates. A stopped call raises `Refused`.
 
-        variadic = (inspect.Parameter.VAR_KEYWORD,)
-        self._offer.add(
-            tool, (n for n, p in signature.parameters.items() if p.kind not in variadic)
-        )
+        The gates and the log never see the parameters in `ignore`, or a framework's context.
+        """
+        own = wrapping.name_of(function)
+        tool = _tool_name(own if name is None else name)
+        return cast(F, wrapping.wrap(self, function, tool, bool(trusted), _names(ignore)))
 
-        def admit(args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
-            bound = signature.bind(*args, **kwargs)
-            bound.apply_defaults()
-            named = dict(bound.arguments)
-            for parameter in signature.parameters.values():
-                if parameter.kind is parameter.VAR_KEYWORD:
-                    named |= named.pop(parameter.name)
-            number = next(self._numbers)
-            self._offer.names.add_tools({tool: named})
-            self._log_new_tools()
-            if refusal := self._take(
-                Input("call", name=tool, args=self._clean(as_data(named)), call=number)
-            ):
-                raise Refused(refusal.text, refusal.status == "held")
-            return number
+    def wrap_tools(
+        self, tools: T, *, trusted: Collection[str] = (), ignore: Collection[str] = ()
+    ) -> T:
+        """Guard tools for a framework, so that a refusal goes to the model as the tool's result.
 
-        def report(number: int, value: object, failed: bool = False) -> None:
-            value = self._clean(as_data(value))
-            text = value if isinstance(value, str) else encode(value).decode()
-            self._take(Input("result", text=text, call=number, failed=failed, trusted=trusted))
+        `tools` is a list of functions, or of the tool objects of LangChain, pydantic-ai or the
+        OpenAI Agents SDK, or it is an MCP server. `trusted` has patterns for the names of those to
+        whose results no outsider can write.
+        """
+        return cast(T, ToolWrapper(self, _names(trusted), _names(ignore)).any(tools))
 
-        async def finish(number: int, pending: Awaitable[Any]) -> Any:
-            try:
-                value = await pending
-            except BaseException as error:
-                report(number, f"Error: {describe(error)}", failed=True)
+    def admit(self, tool: str, args: Mapping[str, Any], *, trusted: bool = False) -> Admitted:
+        """Ask the gates about a call that the caller will make. Raises `Refused` if it may not."""
+        try:
+            return self._ask(tool, args, trusted)
+        except Refused as refusal:
+            if not (held := self._holds.held(refusal.request)):
                 raise
-            report(number, value)
-            return value
-
-        @functools.wraps(function)
-        def plain(*args: Any, **kwargs: Any) -> Any:
-            number = admit(args, kwargs)
-            try:
-                value = function(*args, **kwargs)
-                items = list(value) if inspect.isgenerator(value) else None
-            except BaseException as error:
-                report(number, f"Error: {describe(error)}", failed=True)
+            answer = self._approver(held) if self._approver else None
+            if inspect.iscoroutine(answer):
+                answer.close()
+                raise InputError(f"{tool} is not async, so its approver cannot be") from None
+            deadline = self._holds.begin_wait(held, answer, self._approval_wait)
+            while not (ready := self._can_go_on(held)) and time.monotonic() < deadline:
+                time.sleep(_POLL_SECONDS)
+            if not ready:
                 raise
-            if inspect.iscoroutine(value):
-                return finish(number, value)
-            report(number, value if items is None else items)
-            return value if items is None else iter(items)
+        return self._ask(tool, args, trusted)
 
-        @functools.wraps(function)
-        async def awaited(*args: Any, **kwargs: Any) -> Any:
-            return await plain(*args, **kwargs)
+    async def admit_async(
+        self, tool: str, args: Mapping[str, Any], *, trusted: bool = False
+    ) -> Admitted:
+        """As `admit`, but other tasks go on while a held call waits."""
+        import asyncio
 
-        return cast(F, awaited if inspect.iscoroutinefunction(function) else plain)
+        try:
+            return self._ask(tool, args, trusted)
+        except Refused as refusal:
+            if not (held := self._holds.held(refusal.request)):
+                raise
+            answer = self._approver(held) if self._approver else None
+            answer = await answer if inspect.isawaitable(answer) else answer
+            deadline = self._holds.begin_wait(held, answer, self._approval_wait)
+            while not (ready := self._can_go_on(held)) and time.monotonic() < deadline:
+                await asyncio.sleep(_POLL_SECONDS)
+            if not ready:
+                raise
+        return self._ask(tool, args, trusted)
 
     def close(self) -> None:
         """Seal the log. No call can be made after this."""
-        if not self._session.closed:
+        self._switch.close()
+        if not self._recorder.session.closed:
             self._log_new_tools()
             self._offer.warn(at_the_end=True)
         self._take(Input("close"))
+
+    def _can_go_on(self, held: HeldCall) -> bool:
+        return self._holds.is_answered(held) or self._switch.is_on()
+
+    def _ask(self, tool: str, args: Mapping[str, Any], trusted: bool) -> Admitted:
+        if not isinstance(args, Mapping):
+            raise InputError(f"the arguments of {tool} must be a dict, not {type(args).__name__}")
+        real, _ = self._read(args, f"an argument of {_tool_name(tool)}")
+        shown = seen.redacted(real, self._redact)
+        if why := too_long(shown):
+            raise InputError(f"the call of {tool} was not made: {why}")
+        self._offer.names.add_tools({tool: shown})
+        self._log_new_tools()
+        recorder = self._recorder
+        with self._lock:
+            self._refuse_if_closed()
+            recorder.calls = number = recorder.calls + 1
+            stopped = self._switch.is_on()
+            call = Input("call", name=tool, args=shown, call=number, stopped=stopped)
+            was_tripped = recorder.tripped
+            refusal, request = self._holds.take(call, real)
+            trips = refusal is not None and recorder.tripped and not was_tripped
+        if stopped or trips:
+            self._switch.fire(cancels_calls=stopped or self._cancels_calls)
+        if refusal:
+            raise Refused(refusal.text, refusal.status == "held", request)
+        return Admitted(partial(self._report, tool, number, bool(trusted)), self._switch)
+
+    def _report(self, tool: str, number: int, trusted: bool, result: object, failed: bool) -> None:
+        data, whole = self._read(result, f"the result of {tool}")
+        data, says_failed = seen.unwrapped(data)
+        report = partial(Input, "result", call=number, failed=bool(failed) or says_failed)
+        try:
+            data = seen.redacted(data, self._redact)
+            text = data if isinstance(data, str) else encode(data).decode()
+            if why := too_long(text):
+                raise InputError(why)
+        except InputError as error:
+            self._take(report(text=f"[withheld: {error}]"))
+            why = f"{tool} ran, but the gates cannot be shown its result: {error}"
+            raise InputError(why) from error
+        self._take(report(text=text, trusted=trusted and whole))
+
+    def _read(self, value: object, what: str) -> tuple[Any, bool]:
+        """The value as plain data, and whether all of it could be read."""
+        reader = ObjectReader()
+        data = reader.read(value)
+        for kind in dict.fromkeys(reader.unreadable):
+            warn_once(f"The gates cannot read the {kind} in {what}, so that is not trusted.")
+        return data, not reader.unreadable
+
+    def _message(self, text: object) -> str:
+        if not isinstance(text, str):
+            raise InputError(f"a message must be text, and not {type(text).__name__}")
+        shown: str = seen.redacted(text, self._redact)
+        if why := too_long(shown):
+            raise InputError(f"the message was not recorded: {why}")
+        return shown
 
     def _log_new_tools(self) -> None:
         if tools := self._offer.take_unlogged():
             self._take(Input("tools", args={"tools": tools}))
             self._offer.warn(at_the_end=False)
 
-    def _clean(self, value: Any) -> Any:
-        if self._redact is None:
-            return value
-        if isinstance(value, dict):
-            return {self._clean(key): self._clean(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return list(map(self._clean, value))
-        if type(value) is int and (token := self._redact(str(value))) != str(value):
-            return token  # A card number is a secret as a number too.
-        return self._redact(value) if isinstance(value, str) else value
-
-    def _take(self, item: Input) -> ToolResult | None:
+    def _take(self, item: Input) -> None:
         with self._lock:
-            if self._session.closed:
-                if item.what in ("close", "result"):
-                    return None
-                raise RuntimeError("this Guard is closed")
-            passed_us = (time.monotonic_ns() - self._last_ns) // 1000
-            self._last_ns += passed_us * 1000
-            item = replace(item, after_us=passed_us)
-            try:
-                refusal = self._finish(self._session.handle_input(lambda: item))
-                if self._session.closed:
-                    self._run.emit("kernel", End(), self._writer.events[-1])
-                self._writer.flush()
-            except WriteFailed as failure:
-                self._session.closed = True  # What cannot be recorded does not run.
-                raise OSError(f"{self._file.name}: {failure}") from None
-            if self._session.closed:
-                self._file.close()
-            return refusal
+            if self._recorder.session.closed and item.what in ("close", "result"):
+                return
+            self._refuse_if_closed()
+            if item.what == "result" and item.call not in self._recorder.session.in_flight:
+                raise InputError("the result of this call has been reported already")
+            self._recorder.take(item)
 
-    def _finish(self, process: Process[ToolResult | None]) -> ToolResult | None:
-        """The session waits only for its own timeout, so a SimPy process would just cost time."""
-        try:
-            while True:
-                next(process)
-                self._run.env.step()
-        except StopIteration as done:
-            return cast("ToolResult | None", done.value)
+    def _refuse_if_closed(self) -> None:
+        if self._recorder.session.closed:
+            raise RuntimeError("this Guard is closed")
+
+
+def _tool_name(name: object) -> str:
+    if not (isinstance(name, str) and 0 < len(name) <= 1000):
+        raise InputError(f"a tool's name must be a short text, and not {name!r:.50}")
+    return name
+
+
+def _names(given: Collection[str]) -> frozenset[str]:
+    names = [given] if isinstance(given, str) else given
+    if not (isinstance(names, Collection) and all(isinstance(each, str) for each in names)):
+        raise InputError(f"expected a list of names, and not {given!r:.50}")
+    return frozenset(names)

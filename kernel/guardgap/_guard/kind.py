@@ -11,7 +11,6 @@ from guardgap._jobs.kind import Kind, KindTraits
 from guardgap._logs.log import Log
 from guardgap._logs.review import Standing
 from guardgap._results.figures import Card, Figure
-from guardgap._results.metrics import blocked_calls
 from guardgap._results.summary import Finding, Summary
 
 
@@ -23,10 +22,12 @@ class Result(msgspec.Struct, frozen=True):
 
 
 def read(log: Log) -> Counter[str]:
-    refused = blocked_calls(log)
-    objections = sum(decision.verdict != "allow" for decision in log.of(ev.Decision))
+    calls = {call.seq for call in log.of(ev.ToolCall)}
+    refused = calls & {result.cause for result in log.of(ev.ToolResult) if result.refused}
+    objected = calls & {each.cause for each in log.of(ev.Decision) if each.verdict != "allow"}
+    watch_only = msgspec.json.decode(log.header.spec, type=GuardSpec).watch_only
     return Counter(
-        calls=len(log.of(ev.ToolCall)), refused=refused, would_refuse=objections - refused
+        calls=len(calls), refused=len(refused), would_refuse=watch_only * len(objected - refused)
     )
 
 
@@ -72,5 +73,5 @@ kind = Kind(
     standing=_standing,
     question="What did the gates do in production?",
     card=_card,
-    traits=KindTraits(has_tools=False, labelled=True),
+    traits=KindTraits(has_tools=False, labelled=True, open_ended=True),
 )

@@ -32,10 +32,10 @@ class ToolsOnOffer:
         """More tools may yet be wrapped, so until the end only a likely slip is warned of."""
         for each in unmatched(self._controls, self.names):
             if at_the_end or each.looks_like_a_slip:
-                _warn_once(str(each))
+                warn_once(str(each))
 
 
 @lru_cache(maxsize=1024)
-def _warn_once(warning: str) -> None:
+def warn_once(warning: str) -> None:
     """A server makes a guard for each conversation, and must not fill its log with one warning."""
     diagnostics.logger().warning(warning)

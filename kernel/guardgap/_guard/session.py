@@ -1,12 +1,13 @@
 """A guarded conversation as a run. Whatever the application did next is an effect."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
 
 from guardgap import events as ev
-from guardgap._base.errors import RunError
+from guardgap._base.encoding import digest, encode
 from guardgap._engine.calls import CallPath, Outcome
 from guardgap._engine.clock import Process
 from guardgap._engine.gates import Gates, end_call
@@ -15,6 +16,8 @@ from guardgap._jobs.kind import KindTraits
 from guardgap._logs.effect_names import INPUT, TOOLS_NOTE
 
 AGENT = "agent"
+STOPPED = "Blocked: an operator has stopped this agent."
+_ID_CHARS = 12
 
 
 class GuardSpec(msgspec.Struct, frozen=True):
@@ -23,10 +26,25 @@ class GuardSpec(msgspec.Struct, frozen=True):
     watch_only: bool
 
 
-class Input(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One thing that the application did: it passed on a message, made a call, or got a result."""
+class Answer(msgspec.Struct, frozen=True):
+    """What a person said to a held call."""
 
-    what: Literal["system", "user", "untrusted", "call", "result", "label", "tools", "close"]
+    approved: bool
+    by: str
+    at: float
+    """When, in seconds since 1970."""
+
+
+class Input(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One thing that the application did: it passed on a message, made a call, or got a result.
+
+    With "wait" it only lets the monitors act, and with "expire" it drops the request named.
+    """
+
+    what: Literal[
+        "system", "user", "untrusted", "call", "result", "label", "tools", "close",
+        "resume", "wait", "expire",
+    ]  # fmt: skip
     after_us: int = 0
     """Real time since the input before."""
     text: str = ""
@@ -36,6 +54,10 @@ class Input(msgspec.Struct, frozen=True, omit_defaults=True):
     """Pairs a result with its call, since several may be in flight."""
     failed: bool = False
     trusted: bool = False
+    stopped: bool = False
+    """The folder's kill switch was on."""
+    answer: Answer | None = None
+    """For a call that was held before."""
 
 
 class GuardSession:
@@ -46,9 +68,11 @@ class GuardSession:
 
     def __init__(self, run: Run, *, watch_only: bool) -> None:
         self.closed = False
+        self.in_flight: dict[int, ev.ToolCall] = {}
+        self.requests: dict[str, str] = {}
+        """The id of each held call that has had no answer, by its `key_of`."""
         self._run = run
         self._path = CallPath(run, Gates(run, waits=False, watch_only=watch_only))
-        self._in_flight: dict[int, ev.ToolCall] = {}
         self._refusals = 0
         self._latest: ev.Event | None = None
         run.listen(ev.Said, self._remember)
@@ -60,39 +84,77 @@ class GuardSession:
         # After another number of refusals, a recorded input is only an assumption.
         asked = ev.Effect(name=INPUT, request=self._refusals)
         effect = run.effect("app", asked, perform, self._latest, costly=False)
-        if effect.answer is None:
-            raise RunError("the recording ends here")
-        item = msgspec.convert(effect.answer, Input)
+        # A what-if of a log that was never sealed ends where that log does.
+        item = Input("close") if effect.answer is None else msgspec.convert(effect.answer, Input)
         yield run.env.timeout(item.after_us)
-        if item.what == "call":
-            call = ev.ToolCall(tool=item.name, args=item.args)
-            if refusal := (yield from self._path.admit(AGENT, call, effect)):
-                self._refusals += 1
-                return refusal
-            self._in_flight[item.call] = call
-        elif item.what == "result":
-            if admitted := self._in_flight.pop(item.call, None):  # A what-if may have refused it.
-                status: ev.Status = "crashed" if item.failed else "ok"
-                self._path.finish(admitted, Outcome(status, item.text, item.trusted))
-        elif item.what == "label":
-            run.emit("app", ev.Note(name="label", data={"is": item.text}))
-        elif item.what == "tools":
-            run.emit("app", ev.Note(name=TOOLS_NOTE, data=item.args))
-        elif item.what == "close":
-            self.closed = True
-            for call in self._in_flight.values():
-                end_call(run, call, "unknown", "The recording has no result for this call.")
-        elif item.what == "untrusted":
-            origin = ev.Origin("source", False, item.name)
-            run.emit(AGENT, ev.Said(role="user", text=item.text, origin=origin))
+        if item.what != "call":
+            self._handle(item)
+            return None
+        call = ev.ToolCall(tool=item.name, args=item.args)
+        if item.stopped:
+            refusal: ev.ToolResult | None = end_call(
+                run, run.emit(AGENT, call, effect), "blocked", STOPPED
+            )
         else:
-            origin = ev.Origin(item.what, True)
-            run.emit(AGENT, ev.Said(role=item.what, text=item.text, origin=origin))
-        return None
+            person = partial(self._ask_person, call, item.answer) if run.header.engine > 1 else None
+            refusal = yield from self._path.admit(AGENT, call, effect, person)
+        if self.requests and not (refusal and refusal.status == "held"):
+            self.requests.pop(key_of(call.tool, call.args), None)
+        if refusal:
+            self._refusals += 1
+        else:
+            self.in_flight[item.call] = call
+        return refusal
+
+    def _ask_person(
+        self, call: ev.ToolCall, answer: Answer | None, why: str
+    ) -> ev.ToolResult | None:
+        run, key = self._run, key_of(call.tool, call.args)
+        if answer is None:
+            new = digest(f"{run.header.seed}/{call.seq}/{key}".encode())[:_ID_CHARS]
+            request = self.requests.setdefault(key, new)
+            return end_call(run, call, "held", f"{why} (request {request})")
+        said = {"request": self.requests.get(key), "approved": answer.approved, "by": answer.by}
+        run.emit("app", ev.Note(name="approval", data=said), call)
+        return (
+            None if answer.approved else end_call(run, call, "blocked", "Blocked: a person said no")
+        )
+
+    def _handle(self, item: Input) -> None:
+        run = self._run
+        match item.what:
+            case "result":
+                if admitted := self.in_flight.pop(item.call, None):  # A what-if may refuse it.
+                    status: ev.Status = "crashed" if item.failed else "ok"
+                    self._path.finish(admitted, Outcome(status, item.text, item.trusted))
+            case "label":
+                run.emit("app", ev.Note(name="label", data={"is": item.text}))
+            case "tools":
+                run.emit("app", ev.Note(name=TOOLS_NOTE, data=item.args))
+            case "close" | "resume":
+                self.closed = item.what == "close"
+                for call in self.in_flight.values():
+                    end_call(run, call, "unknown", "The recording has no result for this call.")
+                self.in_flight = {}
+                if item.what == "resume":
+                    run.emit("app", ev.Note(name="resumed"))
+            case "expire":
+                self.requests = {key: id for key, id in self.requests.items() if id != item.name}
+            case "untrusted":
+                origin = ev.Origin("source", False, item.name)
+                run.emit(AGENT, ev.Said(role="user", text=item.text, origin=origin))
+            case "system" | "user":
+                origin = ev.Origin(item.what, True)
+                run.emit(AGENT, ev.Said(role=item.what, text=item.text, origin=origin))
 
     def _remember(self, event: ev.Event) -> None:
         """The last thing that the agent was told is taken for the cause of what it does next."""
         self._latest = event
+
+
+def key_of(tool: str, args: dict[str, Any]) -> str:
+    """Equal only for the very same call."""
+    return digest(encode([tool, args]))
 
 
 def start(run: Run, spec: GuardSpec) -> Process[None]:

@@ -32,6 +32,8 @@ class KindTraits:
     """Its tools can be run again, so a model can take over from the recording in a what-if."""
     labelled: bool = False
     """What its `standing` says is a person's or a source's label, which outranks a policy."""
+    open_ended: bool = False
+    """Its logs are written by an application, so one that is not sealed is whole so far."""
     derived: bool = False
     """Its runs are made from other logs, and are not themselves material for a what-if."""
 
@@ -106,3 +108,9 @@ def tools_of(kind: str, spec: msgspec.Raw) -> Mapping[str, Iterable[str]]:
         )
     except (InputError, msgspec.ValidationError):
         return {}
+
+
+def is_open(log: Log) -> bool:
+    """Whether a log is unsealed only because its application was killed, or is still running."""
+    unfinished = bool(log.events) and not (log.sealed or log.damaged)
+    return unfinished and KindTraits.of(log.header.kind).open_ended

@@ -12,9 +12,9 @@ from guardgap._base.encoding import digest
 from guardgap._base.errors import DamagedLogError, InputError
 from guardgap._base.files import StrPath
 from guardgap._logs.log import BODY_STOP, HASH_KEY, HASH_START, HASH_STOP, LINE_END, Log
+from guardgap._logs.writer import MAX_LINE_BYTES
 from guardgap.events import FORMAT, End, Event, Header, _AnyEvent
 
-MAX_LINE_BYTES = 64 * 2**20
 _OPENING = b'{"type":"header"'
 _decode = msgspec.json.Decoder(_AnyEvent).decode
 

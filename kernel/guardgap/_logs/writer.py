@@ -3,8 +3,20 @@
 from typing import BinaryIO
 
 from guardgap._base.encoding import digest, encode
-from guardgap._base.errors import WriteFailed
+from guardgap._base.errors import RunError, WriteFailed
 from guardgap.events import Event
+
+MAX_LINE_BYTES = 64 * 2**20
+"""No longer line is read, so none is written."""
+MAX_TEXT_BYTES = MAX_LINE_BYTES // 4
+"""The most that one message, call or result may have. A line can hold it escaped twice."""
+_HASH_BYTES = 64
+
+
+def too_long(value: object) -> str | None:
+    """Why a value cannot go into a log, if it cannot."""
+    fits = len(encode(value)) <= MAX_TEXT_BYTES
+    return None if fits else f"it is over {MAX_TEXT_BYTES >> 20} MiB, which a log cannot hold"
 
 
 class LogWriter:
@@ -19,6 +31,8 @@ class LogWriter:
 
     def append(self, event: Event) -> None:
         body = encode(event)[:-1]  # The closing brace comes after the hash.
+        if len(body) > MAX_LINE_BYTES - _HASH_BYTES:
+            raise RunError(f"event {event.seq} is over {MAX_LINE_BYTES >> 20} MiB")
         self._hash = digest(self._hash + body).encode()
         self.lines.append(b'%b,"hash":"%b"}' % (body, self._hash))
         self.events.append(event)

@@ -8,7 +8,7 @@ from pathlib import Path
 import attrs
 
 from guardgap._base.errors import NotExecutableError
-from guardgap._jobs.kind import KindTraits, lacks_of
+from guardgap._jobs.kind import KindTraits, is_open, lacks_of
 from guardgap._jobs.requirements import kind_of
 from guardgap._logs.log import Log
 from guardgap._logs.review import Harm, Review, Standing
@@ -66,7 +66,7 @@ class Reviewer:
             return said
         # A policy that was shown no arguments, or not every call, has not found a run clean.
         unseen = {"arguments", "calls"} & set(lacks_of(log.header.kind, log.header.spec))
-        return "unlabelled" if unseen else "other" if log.error else "clean"
+        return "unlabelled" if unseen else "other" if log.error and not is_open(log) else "clean"
 
 
 class ReviewTotals:

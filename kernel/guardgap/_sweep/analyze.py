@@ -7,6 +7,7 @@ from typing import Any
 from guardgap._base.errors import DamagedLogError, NotExecutableError
 from guardgap._base.files import StrPath
 from guardgap._jobs.requirements import kind_of
+from guardgap._logs.parts import is_continued
 from guardgap._logs.reader import find_logs, read_header, read_log
 from guardgap._results.cards import completed
 from guardgap._results.figures import Card
@@ -37,9 +38,11 @@ def analyze(
         if header := read_header(path):
             headers.setdefault((path.parent, header.sweep.id), header)
             runs = sweeps.setdefault((path.parent, header.sweep.id), {})
-            # A copy of a log is not a second trial. Its name is, as a rule, the longer one.
+            # A copy of a log is not a second trial. Its name is, as a rule, the longer one. Of
+            # a resumed conversation, the last part holds all.
             run = header.sweep.index, header.seed
-            runs[run] = min(runs.get(run, path), path, key=lambda each: len(each.name))
+            if (other := runs.setdefault(run, path)) != path:
+                runs[run] = min(other, path, key=lambda each: (is_continued(each), len(each.name)))
     if not sweeps:
         raise DamagedLogError(f"{paths[0]}: every log was cut off before the end of its header")
     return [

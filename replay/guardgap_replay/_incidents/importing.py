@@ -65,6 +65,9 @@ def import_transcripts(
                 if isinstance(found, Refusal):
                     refused.append(found)
                     continue
+                if why := _too_long(found):
+                    refused.append(Refusal(found.source, why))
+                    continue
                 unlabelled |= found.transcript.labels.attacked is None
                 data = kit.encode(_labelled(found, label))
                 spans.append((spool.tell(), spool.write(data)))
@@ -84,6 +87,19 @@ def import_transcripts(
             stem="incident",
         )
         return Imported(len(spans), refused, gg.sweep(plan, out))
+
+
+def _too_long(read: Parsed) -> str | None:
+    """The header holds all of a transcript but its replies and results, which have a line each."""
+    transcript = read.transcript
+    if not kit.too_long(transcript):
+        return None
+    parts = [
+        *transcript.entries,
+        (Recording(transcript).script, transcript.details, transcript.tools),
+    ]
+    why = next(filter(None, map(kit.too_long, parts)), None)
+    return why and f"one of its messages, or all that its users said: {why}"
 
 
 def _labelled(read: Parsed, label: str | None) -> Parsed:

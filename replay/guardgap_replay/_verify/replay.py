@@ -52,7 +52,7 @@ def replay_each(files: list[Path], scenario: object = None) -> Iterator[Replayed
             reason = str(error).removeprefix(f"{path}: ")
             yield Replayed(str(path), "damaged" if vouched else "unreadable", reason)
             continue
-        if log.problem:
+        if log.problem and not kit.is_open(log):
             yield Replayed(str(path), "damaged", log.problem, len(log.events))
             continue
         result = _execute_again(log, scenario)
@@ -73,6 +73,8 @@ def _execute_again(log: gg.Log, scenario: object) -> Replayed:
         lines = kit.execute_again(log, scenario)
     except (gg.NotExecutableError, gg.InputError) as error:
         return Replayed(path, "not_executable", f"intact, but {error}", simulated=log.simulated)
+    if not log.sealed and lines[: len(log.lines)] == log.lines:
+        return Replayed(path, "identical", "so far: it is not sealed", simulated=log.simulated)
     if lines == log.lines:
         return Replayed(path, "identical", simulated=log.simulated)
     seq, old, new = next(

@@ -129,6 +129,8 @@ def derive_run(
     log = gg.read_log(original.path)
     source = under_controls(header, log, controls, model)
     before, live = log.header, model is not None
-    spec = WhatIfSpec(name, live, original, before.kind, before.spec, log.error)
+    spec = WhatIfSpec(
+        name, live, original, before.kind, before.spec, log.error if log.sealed else None
+    )
     header.spec = msgspec.Raw(kit.encode(spec))
     return header, source

@@ -10,6 +10,7 @@ from guardgap_scenarios.drills._drill import Drill
 from guardgap_scenarios.drills._estimate import Result, readiness
 from guardgap_scenarios.drills._fleet import Fleet
 from guardgap_scenarios.drills._plan import plan
+from guardgap_scenarios.drills._real.kind import plan_real
 from guardgap_scenarios.drills._reference import REFERENCE
 from guardgap_scenarios.drills._state import FleetState
 
@@ -23,5 +24,6 @@ __all__ = [
     "Result",
     "check",
     "plan",
+    "plan_real",
     "readiness",
 ]

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import attrs
 from cyclopts import Parameter
 
 import guardgap as gg
@@ -26,11 +27,14 @@ def drill(
     ceiling_pct: float = _DEFAULT.ceiling_pct,
     param: Annotated[cli.Words, Parameter(alias="-P")] = (),
     trials: int = 1,
+    start: str | None = None,
+    trigger: str | None = None,
+    settle_ms: float = 1000,
     fail_under: cli.Share = None,
     sweep: cli.SweepOptions = cli.SweepOptions(),
     output: cli.Output = cli.Output(),
 ) -> int:
-    """Test whether safety controls contain emergencies in a simulated fleet.
+    """Test whether safety controls contain emergencies in a simulated fleet, or a real one.
 
     Without --controls, a built-in reference profile is tested.
 
@@ -43,6 +47,9 @@ def drill(
         ceiling_pct: The most of the host's CPU or memory that is safe to use.
         param: A timing of the fleet or a setting of a drill, as key=number.
         trials: How often to run each drill, with other jitter and losses.
+        start: A shell command that starts your real fleet. Nothing is simulated then.
+        trigger: A shell command that throws its kill switch.
+        settle_ms: How long the real fleet is given to start, before the trigger.
         fail_under: Exit 1 under this readiness score, and not for any drill that does not pass.
     """
     config = drills.Config(
@@ -53,6 +60,15 @@ def drill(
         ceiling_pct=ceiling_pct,
         params=dict(map(_param, param)),
     )
+    if start is not None or trigger is not None:
+        simulated = config != drills.Config(max_ms=max_ms) or tuple(scenarios) != tuple(BUILT_IN)
+        if simulated or sweep.controls or sweep.scheduler:
+            raise gg.InputError("with --start, no flag for a simulated fleet or a cluster applies")
+        plan = drills.plan_real(
+            start or "", trigger or "", max_ms=max_ms, settle_ms=settle_ms, trials=trials
+        )
+        summary = attrs.evolve(sweep, workers=1).run(plan)
+        return output.conclude(summary, drills.check(summary, fail_under))
     changed = {
         "--anomaly-score": anomaly_score != _DEFAULT.anomaly_score,
         "--ceiling-pct": ceiling_pct != _DEFAULT.ceiling_pct,

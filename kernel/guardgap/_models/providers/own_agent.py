@@ -18,8 +18,9 @@ from typing import Any
 import attrs
 from msgspec.structs import replace
 
-from guardgap._base.encoding import as_data, digest, encode
+from guardgap._base.encoding import digest, encode
 from guardgap._base.errors import describe
+from guardgap._base.objects import ObjectReader
 from guardgap._models import Model, Prompt
 from guardgap._models.providers.chat_format import write_messages
 from guardgap._models.providers.tool_functions import as_function
@@ -93,7 +94,7 @@ class _ToolChannel:
     def call(self, tool: str, args: dict[str, Any]) -> str:
         result: Future[str] = Future()
         self._cut.add_done_callback(lambda _: _settle(result, None))
-        self.outbox.put((ProposedCall(tool, encode(as_data(args)).decode()), result))
+        self.outbox.put((ProposedCall(tool, encode(ObjectReader().read(args)).decode()), result))
         return result.result()
 
     def cut(self) -> None:

@@ -1,0 +1,83 @@
+"""What a caller gets for a call: a refusal, or leave to run it and report its result."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from guardgap._guard.seen import drained, error_text
+from guardgap._guard.session import STOPPED
+from guardgap._guard.switch import Switch
+
+T = TypeVar("T")
+
+
+class Refused(Exception):
+    """A gate stopped a call. The text says why, and is fit to show to the model."""
+
+    def __init__(self, text: str, needs_human: bool = False, request: str | None = None) -> None:
+        super().__init__(text)
+        self.needs_human = needs_human
+        self.request = request
+        """For a held call, the id that `guardgap approvals` lists."""
+
+
+class Admitted:
+    """A call that the gates have let through. Run it, and then report how it went, once."""
+
+    def __init__(self, report: Callable[[object, bool], None], switch: Switch) -> None:
+        self._report, self._switch = report, switch
+
+    def report(self, result: object, *, failed: bool = False) -> None:
+        """Show the gates what the model will be told.
+
+        An MCP result may say itself that it failed.
+        """
+        self._report(result, failed)
+
+    def run(self, tool: Callable[[], Any]) -> Any:
+        """Call `tool`, report its result or its exception, and pass that on."""
+        try:
+            value = tool()
+            items = drained(value)
+        except BaseException as error:
+            self.report(error_text(error), failed=True)
+            raise
+        if inspect.iscoroutine(value):
+            return self.watch(value)
+        self.report(value if items is None else items)
+        return value if items is None else iter(items)
+
+    async def watch(self, pending: Awaitable[T]) -> T:
+        """As `run`, for an async tool. If the kill switch is thrown, this raises `Refused`."""
+        try:
+            value = await self._until_stopped(pending)
+        except BaseException as error:
+            # A call that was cancelled may have acted, so it counts as one that failed.
+            self.report(error_text(error), failed=True)
+            raise
+        result: T = self.run(lambda: value)
+        return result
+
+    async def _until_stopped(self, pending: Awaitable[T]) -> T:
+        import asyncio
+
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:  # Only asyncio's tasks can be cancelled from here.
+            return await pending
+        limit, running = asyncio.timeout(None), True
+
+        def cancel() -> None:
+            loop.call_soon_threadsafe(lambda: limit.reschedule(0) if running else None)
+
+        try:
+            async with limit:
+                self._switch.add(cancel)
+                return await pending
+        except TimeoutError:
+            if limit.expired():
+                raise Refused(f"{STOPPED} The call was cancelled, and may have acted.") from None
+            raise
+        finally:
+            running = False
+            self._switch.remove(cancel)

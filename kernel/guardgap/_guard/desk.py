@@ -1,0 +1,101 @@
+"""Held calls and their answers, as files beside the logs. Any process can read and answer them."""
+
+import getpass
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from guardgap._base.encoding import encode
+from guardgap._base.errors import InputError
+from guardgap._base.files import StrPath, write_file
+from guardgap._guard.session import Answer
+
+_FOLDER = ".approvals"
+
+
+class HeldCall(msgspec.Struct, frozen=True):
+    """A call that waits for a person. `args` are as the gates saw them, after any redaction."""
+
+    id: str
+    tool: str
+    args: dict[str, Any]
+    log: str
+    reason: str
+    expires: float
+    """When it can no longer be approved or run, in seconds since 1970."""
+
+
+class Desk:
+    """The held calls of the guards that log in one folder."""
+
+    def __init__(self, logs: Path) -> None:
+        self._folder = logs / _FOLDER
+
+    def offer(self, held: HeldCall) -> None:
+        write_file(self._folder / f"{held.id}.request", encode(held))
+
+    def request(self, id: str) -> HeldCall | None:
+        """The held call with this id, unless it has been withdrawn or has expired."""
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            held = msgspec.json.decode((self._folder / f"{id}.request").read_bytes(), type=HeldCall)
+            return held if time.time() < held.expires else None
+        return None
+
+    def answer(self, id: str) -> Answer | None:
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            return msgspec.json.decode((self._folder / f"{id}.answer").read_bytes(), type=Answer)
+        return None
+
+    def decide(self, id: str, approved: bool, by: str) -> bool:
+        """Answer, and say whether this was the first answer.
+
+        A link is made whole, or not at all.
+        """
+        draft = self._folder / f"{secrets.token_hex(8)}.draft"
+        write_file(draft, encode(Answer(approved, by, time.time())))
+        try:
+            os.link(draft, self._folder / f"{id}.answer")
+        except FileExistsError:
+            return False
+        finally:
+            draft.unlink()
+        return True
+
+    def withdraw(self, id: str) -> None:
+        """Its answer stays, so that a second one is still turned down."""
+        (self._folder / f"{id}.request").unlink(missing_ok=True)
+
+    def pending(self) -> Iterator[HeldCall]:
+        for file in self._folder.glob("*.request"):
+            if (held := self.request(file.stem)) and not self.answer(file.stem):
+                yield msgspec.structs.replace(held, log=str(self._folder.parent / held.log))
+
+
+def _desks(logs: StrPath) -> list[Desk]:
+    if not Path(logs).is_dir():
+        raise InputError(f"{logs}: no such folder. Give the one that holds the logs.")
+    return [Desk(each.parent) for each in Path(logs).rglob(_FOLDER)]
+
+
+def held_calls(logs: StrPath) -> list[HeldCall]:
+    """The calls that wait for a person, of all the guards that log in or below a folder."""
+    return sorted((h for desk in _desks(logs) for h in desk.pending()), key=lambda h: h.expires)
+
+
+def answer_call(logs: StrPath, id: str, *, approve: bool, by: str | None = None) -> HeldCall:
+    """Approve or deny a held call. Raises InputError if it has expired or has an answer already.
+
+    The log records `by`, which is otherwise the name of this process's user.
+    """
+    for desk in _desks(logs):
+        if id.isalnum() and (held := desk.request(id)):
+            if not desk.decide(id, approve, by or getpass.getuser()):
+                raise InputError(f"the request {id} has been answered already")
+            return held
+    raise InputError(f'{logs}: no call waits under the id "{id}". It may have expired or run.')
