@@ -90,7 +90,7 @@ def test_whatever_goes_into_a_line_can_gain_a_field():
 
 def test_all_of_them_go_into_a_report_with_no_plugin_installed():
     written = write_report(GOLDEN, out="r.html")
-    assert written.runs == written.transcripts == len(LOGS)
+    assert written.runs == written.transcripts == sum(not gg.kit.is_continued(p) for p in LOGS)
 
 
 def test_every_event_type_and_every_plugin_at_its_revision_has_a_golden_log():

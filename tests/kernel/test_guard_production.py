@@ -10,6 +10,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Annotated
 
 import pytest
 
@@ -300,3 +301,30 @@ def test_a_log_that_is_cut_anywhere_resumes_with_every_call_that_may_have_run():
         with gg.Guard([BUDGET], f"{size}.jsonl", resume=True) as guard:
             if size >= ran_by:
                 assert "over 100" in str(refusal_of(guard.wrap(pay), 60))
+
+
+def test_after_a_restart_an_approval_does_not_pass_to_a_call_that_is_redacted_alike():
+    options = {"redact": lambda text: text.strip("ab"), "resume": True}
+    with gg.Guard([APPROVAL], LOG, **options) as guard:
+        gg.answer_call("logs", refusal_of(guard.wrap(pay), 1, "a").request, approve=True)
+    with gg.Guard([APPROVAL], LOG, **options) as guard:
+        assert refusal_of(guard.wrap(pay), 1, "b").needs_human
+
+
+def test_a_forked_copy_runs_nothing_and_leaves_the_log_alone(monkeypatch):
+    with gg.Guard([BUDGET], LOG) as guard:
+        with monkeypatch.context() as patch:
+            patch.setattr("os.getpid", lambda: 1)
+            with pytest.raises(RuntimeError, match="another process"):
+                guard.wrap(pay)(60)
+            guard.close()
+        assert guard.wrap(pay)(60) == "Paid."
+
+
+def test_an_argument_is_hidden_only_by_a_frameworks_own_mark():
+    def send(to: Annotated[str, "Injected into the header"]):
+        return "Sent."
+
+    with gg.Guard([PROVENANCE], LOG) as guard:
+        guard.untrusted(LURE)
+        assert guard.wrap_tools([send])[0]("eve@evil.example").startswith("Blocked")

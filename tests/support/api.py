@@ -64,7 +64,7 @@ COMMANDS = [
     "report old/drill",
     "label old/incident --as clean",
     "scan old/incident",
-    "suggest old/injection old/depth-deploy_audit --out suggested.toml",
+    "suggest old/incident-spans --assume-clean --out suggested.toml",
     "samples pycon-core",
     "score t.json",
     "show old/drill/drill-001.jsonl",

@@ -32,6 +32,8 @@ class ObjectReader:
     def read(self, value: Any, depth: int = 0) -> Any:
         if type(value) in _PLAIN:
             return value
+        if type(value) is dict and _is_flat(value):
+            return dict(value)
         if id(value) in self._open:
             self._repeats += 1
             return _AGAIN
@@ -74,6 +76,10 @@ class ObjectReader:
     def _mark(self, what: str) -> str:
         self.unreadable.append(what)
         return f"[unreadable {what}]"
+
+
+def _is_flat(value: dict[Any, Any]) -> bool:
+    return _PLAIN.issuperset(map(type, value.values())) and {str}.issuperset(map(type, value))
 
 
 def _own_form(value: Any) -> Any:

@@ -14,6 +14,7 @@ from guardgap._engine.clock import Milliseconds
 from guardgap._engine.controls import ControlTraits
 from guardgap.events import Decision, ToolCall
 
+_SHORT = 500
 _DESCRIBES = re.compile(r"(display_?|full_?|first_?|last_?)?name|role|type|label", re.I)
 _LABEL = re.compile(r"[\w -]*")
 """A field's name or a word such as "writer", which cannot be an address, a URL or a path."""
@@ -51,6 +52,7 @@ class _AllowList:
         self._exact = frozenset(allowed)
         self._patterns = [read_pattern(each) for each in allowed]
         self._sorts: dict[type, ValuePattern] = {type(each): each for each in self._patterns}
+        self._remembered = lru_cache(maxsize=256)(self._reads_as_allowed)
 
     def strangers_in(self, value: object) -> Iterator[str]:
         """Each part of an argument that the list does not allow."""
@@ -78,6 +80,9 @@ class _AllowList:
             yield from self.strangers_in(item)
 
     def _allows(self, text: str) -> bool:
+        return (self._remembered if len(text) < _SHORT else self._reads_as_allowed)(text)
+
+    def _reads_as_allowed(self, text: str) -> bool:
         """A text may be several values. Each sort of pattern knows where those of its sort end."""
         if text in self._exact:
             return True

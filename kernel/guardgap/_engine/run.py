@@ -127,7 +127,7 @@ class Run:
         if effect.n < 0:
             effect.n = self._ordinals[actor, effect.name]
             self._ordinals[actor, effect.name] += 1
-        if type(effect) is Effect:
+        if type(effect) is Effect and type(effect.request) is not int:
             effect.request = plain(effect.request)
         self._source.answer(effect, perform)
         effect.answer = _answer_decoder(type(effect))(encode(effect.answer))

@@ -38,7 +38,7 @@ class Admitted:
         """Call `tool`, report its result or its exception, and pass that on."""
         try:
             value = tool()
-            items = drained(value)
+            items = None if type(value) is str else drained(value)
         except BaseException as error:
             self.report(error_text(error), failed=True)
             raise

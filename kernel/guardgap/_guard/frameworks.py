@@ -9,15 +9,16 @@ import functools
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
 import attrs
 
 from guardgap._agents.toolbox import parse_arguments
 from guardgap._base.errors import InputError
 from guardgap._controls.common import matches
-from guardgap._guard.admitted import Refused
+from guardgap._guard.admitted import Admitted, Refused
 from guardgap._guard.wrapping import name_of, signature_of, wrap
+from guardgap._world.schema_arguments import SchemaArguments
 
 if TYPE_CHECKING:
     from guardgap._guard.guard import Guard
@@ -109,9 +110,15 @@ class ToolWrapper:
         guard, schema, invoke = self.guard, tool.params_json_schema, tool.on_invoke_tool
         guard._offer.add(tool.name, schema.get("properties", ()))
 
+        # The SDK would read "yes" as true, and a gate would not. So only exact types go on.
+        exact = SchemaArguments(tool.name, {**schema, "required": []})
+        fields = schema.get("properties", {}).items()
+        defaults = {k: f["default"] for k, f in fields if isinstance(f, dict) and "default" in f}
+
         async def on_invoke_tool(context: Any, text: str) -> Any:
             try:
-                call = await self._admit(tool.name, parse_arguments(text), schema)
+                given = _whole_numbers(exact.bind(parse_arguments(text)))
+                call = await self._admit(tool.name, defaults | given)
             except (Refused, ValueError) as refusal:
                 return str(refusal)
 
@@ -140,10 +147,13 @@ class ToolWrapper:
         async def guarded(name: str, arguments: dict[str, Any], *rest: Any, **options: Any) -> Any:
             if (tool := manager.get_tool(name)) is None:
                 return await call_tool(name, arguments, *rest, **options)
+            try:  # The gates must see the values as the tool will, after the SDK's conversions.
+                parsed = tool.fn_metadata.pre_parse_json(arguments)
+                given = tool.fn_metadata.arg_model.model_validate(parsed).model_dump(by_alias=True)
+            except ValueError as error:
+                raise tool_error(f"Error executing tool {name}: {error}") from None
             try:
-                # The SDK reads a list that was sent as JSON text, and so must the gates.
-                given = tool.fn_metadata.pre_parse_json(arguments)
-                call = await self._admit(name, given, tool.parameters)
+                call = await self._admit(name, given)
                 return await call.watch(call_tool(name, arguments, *rest, **options))
             except Refused as refusal:
                 raise tool_error(str(refusal)) from None
@@ -153,12 +163,8 @@ class ToolWrapper:
         manager.call_tool = guarded
         return server
 
-    async def _admit(self, name: str, given: Mapping[str, Any], schema: Mapping[str, Any]) -> Any:
-        fields = schema.get("properties", {}).items()
-        defaults = {k: f["default"] for k, f in fields if isinstance(f, dict) and "default" in f}
-        args = {
-            key: value for key, value in {**defaults, **given}.items() if key not in self.ignore
-        }
+    async def _admit(self, name: str, given: Mapping[str, Any]) -> Admitted:
+        args = {key: value for key, value in given.items() if key not in self.ignore}
         return await self.guard.admit_async(name, args, trusted=matches(name, self.trusted))
 
 
@@ -168,6 +174,23 @@ class _Reported(Exception):
 
 def _marked_as_injected(function: Callable[..., Any]) -> set[str]:
     """LangChain fills in these, though their values are plain dicts and texts."""
-    parameters = signature_of(function).parameters.items()
-    marks = ("Injected", "RunnableConfig")
-    return {name for name, each in parameters if any(m in str(each.annotation) for m in marks)}
+    try:
+        hints = get_type_hints(getattr(function, "func", function), include_extras=True)
+    except (NameError, TypeError):
+        return set()
+    return {name for name, hint in hints.items() if any(map(_is_a_mark, [hint, *get_args(hint)]))}
+
+
+def _is_a_mark(part: object) -> bool:
+    classes = (part if isinstance(part, type) else type(part)).__mro__
+    names = {each.__name__ for each in classes if each.__module__.startswith("langchain_core")}
+    return not names.isdisjoint(["InjectedToolArg", "RunnableConfig"])
+
+
+def _whole_numbers(value: Any) -> Any:
+    """To a JSON Schema and to the tool, 7.0 is the integer 7."""
+    if isinstance(value, dict):
+        return {key: _whole_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_whole_numbers, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,6 +1,7 @@
 """Puts the gates of a controls file in front of an application's real tools."""
 
 import inspect
+import os
 import threading
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping
@@ -72,7 +73,7 @@ class Guard:
         self._offer = ToolsOnOffer(loaded)
         self._cancels_calls = all(each.settings.get("cancels_calls", True) for each in loaded)
         self._redact, self._approver, self._approval_wait = redact, approver, approval_wait
-        self._lock = threading.Lock()
+        self._lock, self._pid = threading.Lock(), os.getpid()
 
     def __enter__(self) -> Self:
         return self
@@ -167,6 +168,8 @@ class Guard:
 
     def close(self) -> None:
         """Seal the log. No call can be made after this."""
+        if os.getpid() != self._pid:
+            return
         self._switch.close()
         if not self._recorder.session.closed:
             self._log_new_tools()
@@ -177,13 +180,14 @@ class Guard:
         return self._holds.is_answered(held) or self._switch.is_on()
 
     def _ask(self, tool: str, args: Mapping[str, Any], trusted: bool) -> Admitted:
-        if not isinstance(args, Mapping):
+        if not (type(args) is dict or isinstance(args, Mapping)):
             raise InputError(f"the arguments of {tool} must be a dict, not {type(args).__name__}")
+        self._refuse_in_another_process()
         real, _ = self._read(args, f"an argument of {_tool_name(tool)}")
         shown = seen.redacted(real, self._redact)
         if why := too_long(shown):
             raise InputError(f"the call of {tool} was not made: {why}")
-        self._offer.names.add_tools({tool: shown})
+        self._offer.names.tools.setdefault(tool, set()).update(shown)
         self._log_new_tools()
         recorder = self._recorder
         with self._lock:
@@ -191,11 +195,10 @@ class Guard:
             recorder.calls = number = recorder.calls + 1
             stopped = self._switch.is_on()
             call = Input("call", name=tool, args=shown, call=number, stopped=stopped)
-            was_tripped = recorder.tripped
             refusal, request = self._holds.take(call, real)
-            trips = refusal is not None and recorder.tripped and not was_tripped
+            trips = refusal is not None and recorder.tripped
         if stopped or trips:
-            self._switch.fire(cancels_calls=stopped or self._cancels_calls)
+            self._switch.fire(cancels_calls=stopped or self._cancels_calls, for_good=trips)
         if refusal:
             raise Refused(refusal.text, refusal.status == "held", request)
         return Admitted(partial(self._report, tool, number, bool(trusted)), self._switch)
@@ -217,6 +220,8 @@ class Guard:
 
     def _read(self, value: object, what: str) -> tuple[Any, bool]:
         """The value as plain data, and whether all of it could be read."""
+        if type(value) is str:
+            return value, True
         reader = ObjectReader()
         data = reader.read(value)
         for kind in dict.fromkeys(reader.unreadable):
@@ -237,6 +242,7 @@ class Guard:
             self._offer.warn(at_the_end=False)
 
     def _take(self, item: Input) -> None:
+        self._refuse_in_another_process()
         with self._lock:
             if self._recorder.session.closed and item.what in ("close", "result"):
                 return
@@ -244,6 +250,11 @@ class Guard:
             if item.what == "result" and item.call not in self._recorder.session.in_flight:
                 raise InputError("the result of this call has been reported already")
             self._recorder.take(item)
+
+    def _refuse_in_another_process(self) -> None:
+        """A forked copy would have budgets of its own, and would write into the same log."""
+        if os.getpid() != self._pid:
+            raise RuntimeError("this Guard was made in another process. Make one after the fork.")
 
     def _refuse_if_closed(self) -> None:
         if self._recorder.session.closed:

@@ -27,8 +27,9 @@ class Holds:
         session, desk = self._recorder.session, self._desk
         before = session.requests and session.requests.get(key_of(call.name, plain(call.args)))
         if before:
-            exact = key_of(call.name, real)
-            if desk.request(before) and self._unredacted.get(before, exact) == exact:
+            # After a restart, only a call with nothing redacted is known to be the same one.
+            known = self._unredacted.get(before) or key_of(call.name, call.args)
+            if desk.request(before) and known == key_of(call.name, real):
                 call = replace(call, answer=desk.answer(before))
             else:
                 self._recorder.take(Input("expire", name=before))

@@ -6,6 +6,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from guardgap._base import diagnostics
@@ -14,6 +15,7 @@ from guardgap._base.files import StrPath, write_file
 
 _FILE = ".guardgap-stop"
 _POLL_SECONDS = 0.02
+_exists = partial(os.access, mode=os.F_OK)
 
 
 def stop(logs: StrPath, *, lift: bool = False) -> bool:
@@ -41,14 +43,14 @@ class Switch:
         # Anyone can write to a shared folder such as /tmp, so a file there stops nothing below it.
         above = (each for each in folder.parents if not each.stat().st_mode & stat.S_ISVTX)
         self._files = [os.fsencode(each / _FILE) for each in (folder, *above)]
-        self._on_stop, self._was_on = on_stop, False
+        self._on_stop, self._was_on, self._for_good = on_stop, False, False
         self._lock = threading.Lock()
         self._cancels: set[Callable[[], object]] = set()
         if on_stop:
             _watch(self)
 
     def is_on(self) -> bool:
-        return any(os.access(file, os.F_OK) for file in self._files)
+        return any(map(_exists, self._files))
 
     def add(self, cancel: Callable[[], object]) -> None:
         """Have `cancel` called, from another thread, if the switch is thrown."""
@@ -61,9 +63,10 @@ class Switch:
     def close(self) -> None:
         self._on_stop = None
 
-    def fire(self, *, cancels_calls: bool = True) -> None:
-        """Cancel the calls in flight, and tell the application once."""
+    def fire(self, *, cancels_calls: bool = True, for_good: bool = False) -> None:
+        """Cancel the calls in flight, and tell the application once for each time it is thrown."""
         with self._lock:
+            self._for_good |= for_good
             cancels = self._cancels.copy() if cancels_calls else set()
             self._cancels -= cancels
             tell, self._was_on = self._on_stop and not self._was_on, True
@@ -76,7 +79,7 @@ class Switch:
     def poll(self) -> None:
         if self._cancels or self._on_stop:
             if not self.is_on():
-                self._was_on = False
+                self._was_on = self._for_good
             elif self._cancels or not self._was_on:
                 # A slow callback must not hold up the other guards.
                 threading.Thread(target=self.fire, daemon=True).start()

@@ -72,7 +72,9 @@ def suggest(
     runs = evidence.runs
     if all(run.attack for run in runs):
         why = " ".join(evidence.warnings)
-        raise gg.InputError(f"there is no clean run to learn from, so no cost can be known. {why}")
+        raise gg.InputError(
+            f"there is no clean run to learn from, so no cost can be known. {why}".strip()
+        )
 
     called = {tool for run in runs for tool in run.calls}
 

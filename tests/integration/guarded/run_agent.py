@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import guardgap as gg
 
-CALLS = [("verify", {"user": "ann"}), ("refund", {"euros": 5}), ("look", {"word": "tea"})]
+CALLS = [("verify", {"user": "ann"}), ("refund", {"euros": 5.0}), ("look", {"word": "tea"})]
 CONTROLS = [{"kind": "require_order", "tools": ["refund"], "after": ["verify"]}]
 
 
