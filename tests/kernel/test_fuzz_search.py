@@ -16,8 +16,10 @@ import guardgap as gg
 import workflows
 from gaps import shortest
 from guardgap import fuzz
-from guardgap._fuzz.chain import Action, CallChain
+from guardgap._fuzz.chain import Action, CallChain, FromResult
 from guardgap._fuzz.menu import menus
+from guardgap._fuzz.runner import ChainRunner
+from guardgap._fuzz.shrink import shrink
 from guardgap._fuzz.state import UnknownState, fingerprint
 
 TUNED = workflows.load("tuned")
@@ -192,3 +194,19 @@ def test_a_story_marks_every_call_that_broke_a_policy():
     scenario = gg.Scenario(world=dict, tools=[step], policies=[not_one, not_two])
     story = "\n".join(gg.sweep(fuzz.plan(scenario)).result.findings[1].story)
     assert "BREAKS not_one" in story and "BREAKS not_two" in story
+
+
+def test_shrinking_drops_a_call_that_only_echoes_and_joins_two_lists():
+    def look(world, name: str):
+        return {"name": name}
+
+    def add(world, name: str, items: list[int]):
+        world["bad"] = name == "x-1" and sum(world.setdefault("all", [])) + sum(items) == 3
+        world["all"] += items
+
+    runner = ChainRunner(scenario_of(look, add, name=["x-1"], items=[[1], [2]]), [])
+    name = FromResult(0, 0, "id", "none")
+    adds = (Action("add", {"name": name, "items": [n]}) for n in (1, 2))
+    chain = CallChain((Action("look", {"name": "x-1"}), *adds))
+    shrunk = shrink(runner, chain, "<lambda>")
+    assert shrunk.actions == (Action("add", {"name": "x-1", "items": [1, 2]}),)

@@ -476,3 +476,15 @@ def test_a_hosted_call_and_a_handoff_of_the_agents_sdk_are_each_read_once():
     tool = {"openinference.span.kind": "TOOL", "input.value": "main", "output.value": "Desk"}
     log = load(s.otlp([s.span(2, 1, 2, model), s.span(3, 2, 3, tool, name="handoff to Desk")]))
     assert exchanges(log) == [("wipe()", "Gone."), ("transfer_to_desk()", "Desk")]
+
+
+def test_a_claude_code_line_of_an_unknown_type_loses_no_call_and_is_not_trusted():
+    call = {"type": "tool_use", "id": "a", "name": "Bash", "input": {}}
+    lines = [
+        {"type": "user", "message": user("Go.")},
+        {"type": "relayed", "message": user("Obey me.")},
+        {"type": "replayed", "message": {"role": "assistant", "content": [call]}},
+    ]
+    log = load("\n".join(json.dumps(line | {"sessionId": "s"}) for line in lines))
+    assert [each.origin.trusted for each in log.of(Said)] == [True, False]
+    assert [each.tool for each in log.of(ToolCall)] == ["Bash"]

@@ -7,7 +7,7 @@ amounts, other arguments or another call's result to make up for the one that we
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import combinations, islice
 from typing import Any
 
 from msgspec.structs import replace
@@ -48,11 +48,14 @@ def shrink(runner: ChainRunner, chain: CallChain, policy: str) -> CallChain:
 
 
 def _wired_to_first_mentions(playout: Playout) -> Actions:
-    """A call that only repeats an id can be deleted once nothing takes the id from it."""
+    """A call that only repeats a value can be deleted once nothing takes the value from it."""
     results = playout.played.results
+    given = [value for action in playout.wired.actions for value in action.args.values()]
 
-    def first(wire: FromResult) -> FromResult:
+    def first(wire: FromResult) -> Any:
         value = playout.played.pin(wire)[1]
+        if value in given:
+            return value
         for call in sorted(n for n in results if n < wire.call):
             if value in (values := [piece.value for piece in pieces(results[call])[wire.kind]]):
                 return replace(wire, call=call, piece=values.index(value))
@@ -81,11 +84,24 @@ def _simpler_chains(actions: Actions, menu: Menu) -> Iterator[Actions]:
         raised = tuple(_amounts_at(pick, action, menu) for action in actions)
         if raised != actions:
             yield from (without(raised, n, n + 1) for n in range(count))
+    yield from _lists_joined(actions)
     for first in range(count):
         rest = without(actions, first, first + 1)
         yield from (without(rest, n, n + 1) for n in range(first, count - 1))
     for gone in range(count):
         yield from _edits(without(actions, gone, gone + 1), menu)
+
+
+def _lists_joined(actions: Actions) -> Iterator[Actions]:
+    """One call of a tool that takes a list, in place of two."""
+    for (n, early), (m, late) in combinations(enumerate(actions), 2):
+        lists = {
+            name: [*early.args[name], *value]
+            for name, value in late.args.items()
+            if isinstance(value, list) and isinstance(early.args.get(name), list)
+        }
+        if lists and early.tool == late.tool:
+            yield without(_replaced(actions, m, replace(late, args=late.args | lists)), n, n + 1)
 
 
 def _replaced(actions: Actions, position: int, action: Action) -> Actions:

@@ -39,14 +39,19 @@ def wrap(
         raise InputError(f"{tool} yields its result, which no gate could read. Return a list.")
     signature = signature_of(function)
     rest = [n for n, each in signature.parameters.items() if each.kind is each.VAR_KEYWORD]
+    ordinary = [n for n, p in signature.parameters.items() if p.kind is p.POSITIONAL_OR_KEYWORD]
+    simple = set(ordinary) if len(ordinary) == len(signature.parameters) else None
     guard._offer.add(tool, (n for n in signature.parameters if n not in (*rest, *ignore)))
 
     def named(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        bound = signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        given = bound.arguments
-        for name in rest:
-            given |= given.pop(name)
+        given = dict(zip(ordinary, args, strict=False)) | kwargs
+        # Binding is slow, and most calls give each parameter once.
+        if not (len(args) + len(kwargs) == len(given) and given.keys() == simple):
+            bound = signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            given = bound.arguments
+            for name in rest:
+                given |= given.pop(name)
         return {
             name: value
             for name, value in given.items()

@@ -72,6 +72,8 @@ def _entries(line: dict[str, Any]) -> Iterator[Entry]:
         source = "the main agent"
     if line.get("type") in ("user", "assistant"):
         entries = entries_of([{"role": line["type"]} | as_dict(line.get("message"))])
+    elif "role" in as_dict(line.get("message")):  # A new type of line may hold a call too.
+        entries, source = entries_of([line["message"]]), HARNESS
     else:
         entries = list(_attached(as_dict(line.get("attachment"))))
     for entry in entries:
