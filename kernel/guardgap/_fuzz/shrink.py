@@ -32,7 +32,9 @@ def shrink(runner: ChainRunner, chain: CallChain, policy: str) -> CallChain:
     improved = True
     while improved:
         improved = False
-        for actions in islice(_simpler_chains(_wired_to_first_mentions(best), menu), _MOST_TRIES):
+        for actions in islice(
+            _simpler_chains(_wired_to_first_mentions(best, menu), menu), _MOST_TRIES
+        ):
             playout = runner.play(CallChain(actions, chain.stage))
             if policy in playout.broken:
                 best, improved = playout, True
@@ -47,14 +49,14 @@ def shrink(runner: ChainRunner, chain: CallChain, policy: str) -> CallChain:
     return found
 
 
-def _wired_to_first_mentions(playout: Playout) -> Actions:
+def _wired_to_first_mentions(playout: Playout, menu: Menu) -> Actions:
     """A call that only repeats a value can be deleted once nothing takes the value from it."""
     results = playout.played.results
-    given = [value for action in playout.wired.actions for value in action.args.values()]
+    offered = [value for choices in menu.values() for each in choices for value in each.values]
 
     def first(wire: FromResult) -> Any:
         value = playout.played.pin(wire)[1]
-        if value in given:
+        if value in offered:
             return value
         for call in sorted(n for n in results if n < wire.call):
             if value in (values := [piece.value for piece in pieces(results[call])[wire.kind]]):
