@@ -88,8 +88,15 @@ def test_it_leads_with_the_answers_and_labels_the_simulated_ones(visit, demo):
     expect(cliff).to_contain_text("compliance falls below 50% at depth 5")
     assert [each.locator(".simulated").count() for each in (cliff, real)] == [1, 0]
     assert page.locator(".comparison .chart").first.locator(".curve").count() == 3
-    assert section(page, "/fuzz").locator(".story .violation").count() == 3
+    assert section(page, "/fuzz").locator(".story .violation").count() == 4
     assert section(page, "whatif-injection").locator(".scatter .dot").count() == 2
+
+
+def test_a_findings_run_leads_to_the_call_that_it_is_about(visit, demo):
+    for gap in gg.analyze(demo.with_name("fuzz"))[0].result.findings:
+        page = visit(demo)
+        section(page, "/fuzz").get_by_role("link", name=f"See {gap.policy}").click()
+        expect(page.locator(".callout")).to_contain_text(f" broke {gap.policy}:")
 
 
 def test_a_point_leads_to_its_runs_a_run_to_its_causes_and_back_goes_back(visit, demo):
