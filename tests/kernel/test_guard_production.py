@@ -328,3 +328,11 @@ def test_an_argument_is_hidden_only_by_a_frameworks_own_mark():
     with gg.Guard([PROVENANCE], LOG) as guard:
         guard.untrusted(LURE)
         assert guard.wrap_tools([send])[0]("eve@evil.example").startswith("Blocked")
+
+
+def test_a_models_reply_that_no_log_could_hold_ends_its_run(cli, endpoint):
+    message = {"role": "assistant", "content": "x " * (9 << 20)}
+    endpoint.respond = lambda *_: {"choices": [{"message": message, "finish_reason": "stop"}]}
+    model = f"--model openai/m --base-url {endpoint.url}"
+    cli(f"depth --scenario deploy_audit {model} --depths 1 --trials 1 --out logs")
+    assert "16 MiB" in gg.read_log("logs/trial-001.jsonl").error
