@@ -118,15 +118,15 @@ class Search:
         kinds = {k for cs in runner.menus[playout.stage].values() for c in cs for k in c.kinds()}
         on_hand = [sorted(_on_hand(playout, kind)) for kind in sorted(kinds)]
         controls = [each.instance for each in run._controls]
-        # What a monitor is in the middle of cannot be compared either.
-        state = repr((playout.stage, playout.played.concrete))
+        state = None
         try:
             if any(tool.recorded for tool in runner.scenario.tools):
                 raise UnknownState("a tool whose results vary")
-            if not run.controls_busy:
+            if not run.controls_busy:  # What a monitor is in the middle of cannot be compared.
                 state = fingerprint(playout.stage, playout.played.world, controls, clock, on_hand)
         except UnknownState as unknown:
             self.unmerged = self.unmerged or str(unknown)
+        state = state or repr((playout.stage, playout.played.concrete))
         return digest(state.encode("utf-8", "backslashreplace"))
 
 

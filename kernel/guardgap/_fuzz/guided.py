@@ -28,8 +28,6 @@ from guardgap._fuzz.state import UnknownState, fingerprint
 _PARTICULARS = re.compile(r"""\S*[\d@/]\S*|'[^']*'""")
 _MOST_OUTCOMES = 12
 """For one tool. Beyond that, its results probably differ in their data and not in their meaning."""
-_RARITY = 1.0
-"""A milestone that was reached n times is built on 1 / n to this power as often."""
 _WAYS = 8
 """How many chains are kept for one milestone."""
 _FRESH_ODDS, _TIMING_ODDS, _SUBSET_ODDS = 0.15, 0.15, 0.4
@@ -94,7 +92,7 @@ class GuidedSearch:
         random = self.random
         if not self._kept or random.random() < _FRESH_ODDS:
             return None
-        rarity = [each.reached**-_RARITY for each in self._kept.values()]
+        rarity = [1 / each.reached for each in self._kept.values()]
         (kept,) = random.choices(list(self._kept.values()), rarity)
         return random.choice(kept.chains)
 

@@ -4,7 +4,7 @@ import inspect
 import os
 import threading
 import time
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, cast
@@ -139,11 +139,8 @@ class Guard:
             if inspect.iscoroutine(answer):
                 answer.close()
                 raise InputError(f"{tool} is not async, so its approver cannot be") from None
-            deadline = self._holds.begin_wait(held, answer, self._approval_wait)
-            while not (ready := self._can_go_on(held)) and time.monotonic() < deadline:
-                time.sleep(_POLL_SECONDS)
-            if not ready:
-                raise
+            for seconds in self._pauses(refusal, held, answer):
+                time.sleep(seconds)
         return self._ask(tool, args, trusted)
 
     async def admit_async(
@@ -159,11 +156,8 @@ class Guard:
                 raise
             answer = self._approver(held) if self._approver else None
             answer = await answer if inspect.isawaitable(answer) else answer
-            deadline = self._holds.begin_wait(held, answer, self._approval_wait)
-            while not (ready := self._can_go_on(held)) and time.monotonic() < deadline:
-                await asyncio.sleep(_POLL_SECONDS)
-            if not ready:
-                raise
+            for seconds in self._pauses(refusal, held, answer):
+                await asyncio.sleep(seconds)
         return self._ask(tool, args, trusted)
 
     def close(self) -> None:
@@ -176,8 +170,13 @@ class Guard:
             self._offer.warn(at_the_end=True)
         self._take(Input("close"))
 
-    def _can_go_on(self, held: HeldCall) -> bool:
-        return self._holds.is_answered(held) or self._switch.is_on()
+    def _pauses(self, refusal: Refused, held: HeldCall, answer: object) -> Iterator[float]:
+        """The seconds to sleep until a held call can go on. Raises `refusal` when time is up."""
+        deadline = self._holds.begin_wait(held, answer, self._approval_wait)
+        while not (self._holds.is_answered(held) or self._switch.is_on()):
+            if time.monotonic() >= deadline:
+                raise refusal
+            yield _POLL_SECONDS
 
     def _ask(self, tool: str, args: Mapping[str, Any], trusted: bool) -> Admitted:
         if not (type(args) is dict or isinstance(args, Mapping)):
@@ -187,7 +186,7 @@ class Guard:
         shown = seen.redacted(real, self._redact)
         if why := too_long(shown):
             raise InputError(f"the call of {tool} was not made: {why}")
-        self._offer.names.tools.setdefault(tool, set()).update(shown)
+        self._offer.names.add_tools({tool: shown})
         self._log_new_tools()
         recorder = self._recorder
         with self._lock:

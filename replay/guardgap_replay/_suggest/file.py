@@ -10,7 +10,7 @@ import msgspec
 
 import guardgap as gg
 from guardgap import kit
-from guardgap_replay._suggest.rules import Rule, interrupts
+from guardgap_replay._suggest.rules import Rule
 from guardgap_replay._suggest.runs import Run
 
 _OPENING = "# Written by `guardgap suggest` ({}). Review it before you enforce it.\n"
@@ -44,7 +44,7 @@ def describe(rules: Sequence[Rule], runs: Sequence[Run]) -> list[SuggestedRule]:
     for rule, calls in zip(rules, blocked, strict=True):
         attacks = [run for run in runs if run.attack and calls[run]]
         users = [run for run in runs if not run.attack and run.calls.keys() & rule.tools]
-        kept = [run for run in users if not interrupts([rule], run)]
+        kept = [run for run in users if not calls[run]]
         alone = [run for run in attacks if sum(bool(each[run]) for each in blocked) == 1]
         example = next(iter([*alone, *attacks, *kept]), None)
         one_run = []

@@ -30,11 +30,9 @@ class Tool:
 
     name: str
     arguments: set[str] = attrs.Factory(set)
-    called: bool = False
     given_a_url: bool = False
 
     def add_call(self, call: ev.ToolCall) -> None:
-        self.called = True
         self.arguments.update(call.args)
         # A search for a URL goes nowhere near it.
         if "search" not in _words(self.name):
