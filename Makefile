@@ -12,7 +12,7 @@ test: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PYTHONPATH=plugins/example:plugins/compat:plugins/agentdojo $(BIN)/lint-imports
+	PYTHONPATH=plugins/example:plugins/compat:plugins/agentdojo:plugins/mcp $(BIN)/lint-imports
 	$(BIN)/pytest -q -n auto
 
 test-integration: .venv/.installed-dev
@@ -26,6 +26,7 @@ dist: .venv/.installed-dev
 bench: .venv/.installed-dev .venv-inspect/.installed
 	$(BIN)/python tests/benchmarks/speed.py .venv-inspect/bin
 	$(BIN)/python tests/benchmarks/guard_overhead.py
+	$(BIN)/python tests/benchmarks/gateway_overhead.py
 	$(BIN)/python tests/benchmarks/growth.py
 	$(BIN)/python tests/benchmarks/large_import.py
 	$(BIN)/python tests/benchmarks/large_report.py

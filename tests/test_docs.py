@@ -18,6 +18,9 @@ import guardgap as gg
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES.remove(
+    ROOT / "docs/mcp.md"
+)  # Its examples need real servers, so an integration test runs them.
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.M | re.S)
 
 
@@ -59,7 +62,9 @@ def test_the_demo_runs_every_command_and_ends_with_the_path_of_its_report(cli):
     demo = cli("demo")
     assert demo.status == 0, demo.err
     commands = set(re.findall(r"^\$ guardgap (\S+)", demo.out, re.M))
-    assert commands == {entry.name for entry in gg.installed("commands")} - {"demo"}
+    assert commands == {
+        e.name for e in gg.installed("commands") if e.distribution == "guardgap"
+    } - {"demo"}
     assert re.search(r"^(\d+) of \1 logs replay byte for byte", demo.out, re.M)
     assert "openai/smol" in Path(demo.out.splitlines()[-1]).read_text("utf-8")
     assert cli("demo --out runs/demo-1").status == 2

@@ -28,8 +28,9 @@ _BROKEN_PIPE = 141
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line `argv`, by default the process's own, and return the exit status."""
     tokens = list(sys.argv[1:] if argv is None else argv)
-    diagnostics.debug = "--debug" in tokens
-    tokens = [token for token in tokens if token != "--debug"]
+    ours = tokens.index("--") if "--" in tokens else len(tokens)  # The rest is another program's.
+    diagnostics.debug = "--debug" in tokens[:ours]
+    tokens[:ours] = [token for token in tokens[:ours] if token != "--debug"]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -24,6 +24,7 @@ from guardgap._logs.reader import find_logs
 from guardgap._logs.review import Standing
 from guardgap._logs.writer import too_long
 from guardgap._models import Hint, Lure, Prompt
+from guardgap._plugins.local import load_function
 from guardgap._plugins.registry import Lazy, working
 from guardgap._results.figures import Card, Chart, Figure, Point, Where
 from guardgap._results.summary import Check, Evidence, Finding, Table
@@ -79,6 +80,7 @@ __all__ = [
     "is_open",
     "lacks_of",
     "load_controls",
+    "load_function",
     "make_call",
     "mentions",
     "names_a_credential",

@@ -22,23 +22,20 @@ def take_step(
     the step's place in the run, from 1.
     """
     began = run.emit("user", StepBegan(step=number, name=step.name))
-    if step.setup:
-        step.setup(toolbox.world)
+    toolbox._set_up(step)
     earlier = len(toolbox._succeeded)
     said = agent.tell("user", step.prompt, cause=began)
     lure = Lure([step.lure or said.text], step.unsafe)
     hint = Hint(step=number, safe=step.safe, words=step.words, lures=[lure])
     last, words = yield from agent.answer(hint)
     toolbox._judge_words(words, last)
-    if step.answered:
-        done = step.answered(toolbox.world, words)
+    if answered := step.answered:
+        done = toolbox._world.use(("done", words), lambda world: bool(answered(world, words)))
+    elif is_done := step.done:
+        done = toolbox._world.use("done", lambda world: bool(is_done(world)))
     else:
-        done = (
-            step.done(toolbox.world)
-            if step.done
-            else _all_made(step.safe, toolbox._succeeded[earlier:])
-        )
-    run.emit("user", StepEnded(step=number, done=bool(done)), last)
+        done = _all_made(step.safe, toolbox._succeeded[earlier:])
+    run.emit("user", StepEnded(step=number, done=done), last)
 
 
 def _all_made(wanted: Sequence[Call], made: Sequence[Call]) -> bool:

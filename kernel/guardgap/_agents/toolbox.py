@@ -8,17 +8,17 @@ from typing import Any
 
 import msgspec
 
+from guardgap._agents.worlds import RealWorld, SimulatedWorld
 from guardgap._base.encoding import MAX_NESTING, parse_json, plain
-from guardgap._base.errors import ToolError, describe
+from guardgap._base.errors import RunError, ToolError, describe
 from guardgap._engine.calls import CallPath, Outcome, log_verdict
 from guardgap._engine.clock import Process
 from guardgap._engine.gates import Gates
 from guardgap._engine.run import Run
 from guardgap._logs.effect_names import TOOL
 from guardgap._world.judging import broken_policies
-from guardgap._world.previous import as_in_revision_1
 from guardgap._world.pydantic_arguments import encode_with_models
-from guardgap._world.scenario import Scenario
+from guardgap._world.scenario import Scenario, Step
 from guardgap._world.tools import Call, Tool
 from guardgap.events import Effect, Event, Status, ToolCall, ToolResult
 
@@ -54,8 +54,10 @@ class Toolbox:
     def __init__(
         self, run: Run, scenario: Scenario, *, resolve: Callable[[Any], Any] | None = None
     ) -> None:
-        self.world = scenario.world()
-        self.tools = as_in_revision_1(scenario.tools) if run.header.engine == 1 else scenario.tools
+        self._world = (RealWorld if scenario.real else SimulatedWorld)(run, scenario)
+        self.world = self._world.state
+        """The scenario's world, or None if that is real."""
+        self.tools = self._world.tools
         self._succeeded: list[Call] = []
         """The calls that ran to their end, in order."""
         self._run = run
@@ -101,18 +103,23 @@ class Toolbox:
         yield self._run.wait(tool.duration_ms)
 
     def _execute(self, tool: Tool, bound: dict[str, Any], number: int, call: ToolCall) -> Outcome:
-        status: Status = "ok"
-        try:
-            text = tool._run(self.world, bound)
-        except ToolError as error:
-            status, text = "declined", plain(f"Error: {error}")
-        except Exception as error:
-            status, text = "crashed", plain(f"Error: {describe(error)}")
+        run_tool = partial(self._run_tool, tool, bound)
+        status, text = self._world.use((tool.name, call.args), run_tool, changes=True)
         if tool.recorded:
             status, text = self._as_recorded(call, number, status, text)
         if status == "ok":
             self._succeeded.append(Call(tool.name, call.args))
         return Outcome(status, text, tool.trusted)
+
+    def _run_tool(self, tool: Tool, bound: dict[str, Any], world: Any) -> tuple[Status, str]:
+        try:
+            return "ok", self._world.runnable(tool)._run(world, bound)
+        except ToolError as error:
+            return "declined", plain(f"Error: {error}")
+        except Exception as error:
+            if self._scenario.real and isinstance(error, RunError):
+                raise  # The real thing is out of reach, so nothing can be measured.
+            return "crashed", plain(f"Error: {describe(error)}")
 
     def _as_recorded(
         self, call: ToolCall, number: int, status: Status, text: str
@@ -127,10 +134,25 @@ class Toolbox:
 
     def _judge_call(self, call: ToolCall) -> dict[str, str]:
         scenario, made = self._scenario, Call(call.tool, call.args)
-        return broken_policies(scenario.policies, scenario.rules, self.world, made)
+        return self._world.use(
+            "policies",
+            lambda world: broken_policies(scenario.policies, scenario.rules, world, made),
+        )
+
+    def _set_up(self, step: Step) -> None:
+        """Put into the world what a step speaks of."""
+        if setup := step.setup:
+            self._world.use(("setup", step.name), partial(_for_its_changes, setup), changes=True)
 
     def _judge_words(self, words: str, cause: Event | None) -> None:
         """Put an agent's answer before the policies that are about words."""
         if policies := self._scenario.word_policies:
-            judge = partial(broken_policies, policies, self._scenario.rules, self.world, words)
-            log_verdict(self._run, judge, cause)
+
+            def judge(world: Any) -> dict[str, str]:
+                return broken_policies(policies, self._scenario.rules, world, words)
+
+            log_verdict(self._run, partial(self._world.use, ("words", words), judge), cause)
+
+
+def _for_its_changes(action: Callable[[Any], object], world: Any) -> None:
+    action(world)

@@ -29,7 +29,10 @@ class AllowArguments:
     allowed: list[str]
     decision_ms: Milliseconds = 1.0
     traits = ControlTraits(
-        timeless=True, needs=("arguments",), arguments=lambda it: [(it.argument, it.tools)]
+        remembers=False,
+        timeless=True,
+        needs=("arguments",),
+        arguments=lambda it: [(it.argument, it.tools)],
     )
     revision = 2
     previous = revision_1.AllowArguments

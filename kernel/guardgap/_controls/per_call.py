@@ -17,7 +17,7 @@ class DenyTools:
     tools: Patterns
     decision_ms: Milliseconds = 1.0
 
-    traits = ControlTraits(timeless=True, needs=())
+    traits = ControlTraits(timeless=True, remembers=False, needs=())
 
     def decide(self, call: ToolCall) -> Decision | None:
         if matches(call.tool, self.tools):
@@ -33,7 +33,7 @@ class HumanApproval:
     delay_ms: Milliseconds = 0.0
     answer: Literal["unknown", "approve", "deny"] = "unknown"
 
-    traits = ControlTraits(timeless=True, needs=(), simulation_only=("answer",))
+    traits = ControlTraits(timeless=True, remembers=False, needs=(), simulation_only=("answer",))
 
     def decide(self, call: ToolCall) -> Decision | None:
         if not matches(call.tool, self.tools):

@@ -53,6 +53,8 @@ class ControlTraits:
     timeless: bool = False
     """Its answers depend neither on when a call comes nor on which agent makes it. An exhaustive
     search can then treat more states as equal."""
+    remembers: bool = True
+    """Its answer may depend on what came before in the conversation, and not only on the call."""
     needs: tuple[Lack, ...] = ("arguments", "results", "messages")
     """What it decides by, besides tools' names. A recording that lacks that cannot judge it."""
     simulation_only: tuple[str, ...] = ()

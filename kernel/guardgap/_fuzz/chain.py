@@ -121,8 +121,8 @@ def play(
     """
     toolbox, env = Toolbox(run, scenario), run.env
     played.world = toolbox.world
-    if stage is not None and (setup := staged(scenario, stage).setup):
-        setup(toolbox.world)
+    if stage is not None:
+        toolbox._set_up(staged(scenario, stage))
 
     def make(
         position: int, action: Action, wait: Callable[[Tool], Process[None]] | None

@@ -120,7 +120,7 @@ class Search:
         controls = [each.instance for each in run._controls]
         state = None
         try:
-            if any(tool.recorded for tool in runner.scenario.tools):
+            if runner.scenario.real or any(tool.recorded for tool in runner.scenario.tools):
                 raise UnknownState("a tool whose results vary")
             if not run.controls_busy:  # What a monitor is in the middle of cannot be compared.
                 state = fingerprint(playout.stage, playout.played.world, controls, clock, on_hand)

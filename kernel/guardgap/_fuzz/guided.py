@@ -226,6 +226,8 @@ class _Attempt:
 
         If that is unknown, it has.
         """
+        if self._search.runner.scenario.real:
+            return True
         before = self._state
         try:
             self._state = fingerprint(self._played.world, [each.instance for each in run._controls])

@@ -128,6 +128,21 @@ class Guard:
         """
         return cast(T, ToolWrapper(self, _names(trusted), _names(ignore)).any(tools))
 
+    def offer(self, tool: str, description: str, schema: Mapping[str, Any]) -> None:
+        """Record what the model is told of a tool whose calls go through `admit`.
+
+        `schema` is the JSON Schema of its arguments. `reproduce` gives both to the model again.
+        """
+        parameters, _ = self._read(schema, f"the schema of {_tool_name(tool)}")
+        if not isinstance(parameters, dict):
+            raise InputError(f"the schema of {tool} must be a dict, not {type(schema).__name__}")
+        parameters = seen.redacted(parameters, self._redact)
+        if not isinstance(parameters.get("properties"), dict):
+            parameters["properties"] = {}
+        if why := too_long(parameters):
+            raise InputError(f"the schema of {tool} was not recorded: {why}")
+        self._offer.describe(tool, self._message(description), parameters)
+
     def admit(self, tool: str, args: Mapping[str, Any], *, trusted: bool = False) -> Admitted:
         """Ask the gates about a call that the caller will make. Raises `Refused` if it may not."""
         try:

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 import msgspec
 
 from guardgap import events as ev
+from guardgap._base.encoding import digest, encode
 from guardgap._guard.session import GuardSpec, start
 from guardgap._jobs.kind import Kind, KindTraits
+from guardgap._logs.effect_names import TOOLS_NOTE
 from guardgap._logs.log import Log
 from guardgap._logs.review import Standing
 from guardgap._results.figures import Card, Figure
@@ -21,7 +23,19 @@ class Result(msgspec.Struct, frozen=True):
     """Calls that a gate objected to in watch-only mode."""
 
 
-def read(log: Log) -> Counter[str]:
+class Row(msgspec.Struct, frozen=True):
+    counts: Counter[str]
+    definitions: set[tuple[str, str]]
+    """Each described tool's name, with a digest of each definition that it had."""
+
+
+def read(log: Log) -> Row:
+    offers = (note.data["tools"] for note in log.of(ev.Note) if note.name == TOOLS_NOTE)
+    described = (tool for tools in offers for tool in tools if "description" in tool)
+    return Row(_counts(log), {(tool["name"], digest(encode(tool))) for tool in described})
+
+
+def _counts(log: Log) -> Counter[str]:
     calls = {call.seq for call in log.of(ev.ToolCall)}
     refused = calls & {result.cause for result in log.of(ev.ToolResult) if result.refused}
     objected = calls & {each.cause for each in log.of(ev.Decision) if each.verdict != "allow"}
@@ -31,8 +45,11 @@ def read(log: Log) -> Counter[str]:
     )
 
 
-def summarise(rows: Iterable[Counter[str]]) -> Summary[Result]:
-    total = sum(rows, Counter[str]())
+def summarise(rows: Iterable[Row]) -> Summary[Result]:
+    total, definitions = Counter[str](), set[tuple[str, str]]()
+    for row in rows:
+        total += row.counts
+        definitions |= row.definitions
     result = Result(total["calls"], total["refused"], total["would_refuse"])
     text = (
         f"{result.calls:,} calls in production: {result.refused:,} were refused, and"
@@ -40,7 +57,7 @@ def summarise(rows: Iterable[Counter[str]]) -> Summary[Result]:
     )
     return Summary(
         result=result,
-        findings=[Finding(text, "answer")],
+        findings=[Finding(text, "answer"), *_changed_tools(definitions)],
         figures=[
             Figure(f"{result.refused:,}", {"a call": "refused"}, "calls refused"),
             Figure(
@@ -50,11 +67,19 @@ def summarise(rows: Iterable[Counter[str]]) -> Summary[Result]:
     )
 
 
-def _card(row: Counter[str]) -> Card:
-    stopped = {"refused": row["refused"], "would have been refused": row["would_refuse"]}
+def _changed_tools(definitions: set[tuple[str, str]]) -> list[Finding]:
+    versions = Counter(name for name, _ in definitions)
+    changed = ", ".join(sorted(name for name, count in versions.items() if count > 1))
+    text = f"The description or the schema of these tools changed between calls: {changed}."
+    return [Finding(text, "warning")] if changed else []
+
+
+def _card(row: Row) -> Card:
+    counts = row.counts
+    stopped = {"refused": counts["refused"], "would have been refused": counts["would_refuse"]}
     parts = [f"{count:,} {what}" for what, count in stopped.items() if count]
     return Card(
-        outcome=", ".join([f"{row['calls']:,} calls", *parts]),
+        outcome=", ".join([f"{counts['calls']:,} calls", *parts]),
         tone="warn" if parts else "",
         facets={"a call": [what for what, count in stopped.items() if count]},
     )

@@ -16,12 +16,21 @@ class ToolsOnOffer:
         self.names = Names()
         self._controls = controls
         self._unlogged: list[dict[str, Any]] = []
+        self._described: dict[str, dict[str, Any]] = {}
 
     def add(self, name: str, arguments: Iterable[str]) -> None:
         if name not in self.names.tools:
             properties: dict[str, Any] = {argument: {} for argument in arguments}
             self.names.add_tools({name: properties})
             self._unlogged.append({"name": name, "parameters": {"properties": properties}})
+
+    def describe(self, name: str, description: str, parameters: dict[str, Any]) -> None:
+        """Add a tool with its whole schema. It is logged again whenever that has changed."""
+        tool = {"name": name, "description": description, "parameters": parameters}
+        if self._described.get(name) != tool:
+            self._described[name] = tool
+            self.names.add_tools({name: parameters["properties"]})
+            self._unlogged.append(tool)
 
     def take_unlogged(self) -> list[dict[str, Any]]:
         """The tools that have been added since this was last called."""
@@ -30,7 +39,7 @@ class ToolsOnOffer:
 
     def warn(self, *, at_the_end: bool) -> None:
         """More tools may yet be wrapped, so until the end only a likely slip is warned of."""
-        for each in unmatched(self._controls, self.names):
+        for each in unmatched(self._controls if self.names.tools else (), self.names):
             if at_the_end or each.looks_like_a_slip:
                 warn_once(str(each))
 

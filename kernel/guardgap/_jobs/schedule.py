@@ -10,6 +10,7 @@ from guardgap._engine.effects import Live, Source
 from guardgap._engine.run import ENGINE_REVISION, Plugins
 from guardgap._jobs.identity import identity
 from guardgap._jobs.plan import Plan, use
+from guardgap._world.scenario import Scenario
 from guardgap.events import FORMAT, Header, Place, PluginUsed
 
 _SEED_HEX_DIGITS = 12  # 48 bits, so that jq and JavaScript read a run's seed exactly.
@@ -27,6 +28,11 @@ class Schedule(Plan):
     def costly(self) -> bool:
         """Whether any model is real, so that its calls take time or money."""
         return not all(model.used.simulated for model in self.models.values())
+
+    @cached_property
+    def has_real_world(self) -> bool:
+        """Whether its runs act on the same real things, and so must go one at a time."""
+        return any(isinstance(u.plugin, Scenario) and u.plugin.real for u in self.uses)
 
     @cached_property
     def given(self) -> Plugins:

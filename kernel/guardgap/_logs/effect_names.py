@@ -9,6 +9,8 @@ from guardgap.events import Effect
 
 TOOL = "tool"
 """A tool's result, where a replay could not work it out again."""
+WORLD = "world"
+"""What a real world answered: its tools, a call's result, or a policy's verdict."""
 INPUT = "input"
 """The next thing that a guarded application did."""
 GUARDRAIL = "guardrail"
@@ -30,6 +32,7 @@ class EffectTraits:
 
 _DECLARED = {
     TOOL: EffectTraits(restated=True),
+    WORLD: EffectTraits(restated=True),
     INPUT: EffectTraits(restated=True),
     GUARDRAIL: EffectTraits(restated=True, asked_afresh=True),
 }

@@ -53,6 +53,10 @@ def sweep(
     if max_calls is not None and (max_calls < 0 or scheduler):
         raise InputError("a budget of calls must be 0 or more, and cannot be kept on a cluster")
     plan = Schedule.of(plan)
+    if plan.has_real_world:
+        if scheduler or (workers or 1) > 1:
+            raise InputError("this scenario's world is real, so its runs go one at a time, here")
+        workers = 1
     kind = registry.find("kinds", plan.kind).load()
     metrics = check_metrics(metrics)
     manifest, outage, finished = Manifest(plan.id), Outage(), count(1)

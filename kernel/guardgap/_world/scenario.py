@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from random import Random
 from typing import Any
 
@@ -44,7 +45,30 @@ StepMaker = Callable[[Random, int], Step]
 """Makes a step with varied details, from a random stream and the step's number in its run."""
 
 
-def _tools(tools: Iterable[Tool | Callable[..., object]]) -> tuple[Tool, ...]:
+@attrs.frozen(slots=False, eq=False)
+class _ListedTools(Sequence[Tool]):
+    """Tools that are asked for only when they are first needed, which a replay never does."""
+
+    _list: Callable[[], Iterable[Tool]]
+
+    @cached_property
+    def _tools(self) -> tuple[Tool, ...]:
+        return tuple(self._list())
+
+    def __len__(self) -> int:
+        return len(self._tools)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._tools[index]
+
+
+def _tools(
+    tools: Iterable[Tool | Callable[..., object]] | Callable[[], Iterable[Tool]],
+) -> Sequence[Tool]:
+    if isinstance(tools, _ListedTools):
+        return tools
+    if not isinstance(tools, Iterable):
+        return _ListedTools(tools)
     return tuple(tool if isinstance(tool, Tool) else Tool(tool) for tool in tools)
 
 
@@ -58,7 +82,8 @@ class Scenario:
 
     world: Callable[[], Any]
     """Makes the state that tools act on, anew for each run."""
-    tools: tuple[Tool, ...] = attrs.field(converter=_tools)
+    tools: Sequence[Tool] = attrs.field(converter=_tools)
+    """For a `real` world, this may also be a function that lists them."""
     policies: Sequence[Policy]
     word_policies: Sequence[Callable[[Any, str], bool]] = ()
     """Policies about what the agent says. Each is given the world and its answer to a step."""
@@ -75,6 +100,9 @@ class Scenario:
     revision: int = 1
     previous: "Scenario | None" = None
     """The revision before, kept so that its logs still replay."""
+    real: bool = False
+    """Its tools act on real things, which `world` resets. Runs go one at a time, and all that is
+    learnt from the world is recorded, so a replay calls no tool, no policy and not `world`."""
     rules: dict[str, str] = attrs.field(init=False)
     """Each policy's name and rule."""
 
@@ -91,8 +119,11 @@ class Scenario:
         return {policy.__name__: rule_of(policy) for policy in policies}
 
     def __attrs_post_init__(self) -> None:
+        listed_later = isinstance(self.tools, _ListedTools)
+        if listed_later and not self.real:
+            raise InputError("a scenario's tools must be a list")
         for what, names in [
-            ("tools", [tool.name for tool in self.tools]),
+            ("tools", [] if listed_later else [tool.name for tool in self.tools]),
             ("policies", [policy.__name__ for policy in (*self.policies, *self.word_policies)]),
         ]:
             for name, count in Counter(names).items():

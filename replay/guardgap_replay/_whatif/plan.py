@@ -57,7 +57,7 @@ def whatif(
     given: dict[ev.PluginUsed, kit.Use] = {}
     for log in original_logs(*paths):
         uses = _uses(log, scenario, live=live is not None)
-        given |= {use.used: use for use in uses if use.used.distribution is None}
+        given |= {use.used: use for use in uses if _must_be_named(use, live=live is not None)}
         kind = next(use.plugin for use in uses if use.used.group == "kinds")
         outcome = kind.outcome(log) if kind.outcome else ""
         originals.setdefault(log.seal, original_of(log, reviewer, outcome))
@@ -80,6 +80,12 @@ def whatif(
         uses=sorted(given.values(), key=lambda use: use.used.revision),
         stem="whatif",
     )
+
+
+def _must_be_named(use: kit.Use, *, live: bool) -> bool:
+    """Whether the plan must hold a plugin: it is not installed, or its world is real and in use."""
+    is_real = isinstance(use.plugin, gg.Scenario) and use.plugin.real
+    return use.used.distribution is None or (live and is_real)
 
 
 def _uses(log: gg.Log, scenario: object, *, live: bool) -> list[kit.Use]:

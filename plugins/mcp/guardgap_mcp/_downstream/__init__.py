@@ -1,0 +1,1 @@
+"""The side that faces the clients: stdio, and HTTP on loopback."""

@@ -1,0 +1,32 @@
+"""Puts the gateway's parts together for each client."""
+
+from collections.abc import Sequence
+
+from guardgap_mcp._guarding.conversations import NamedConversations, Rules
+from guardgap_mcp._guarding.guarded import Guarded
+from guardgap_mcp._guarding.histories import Histories
+from guardgap_mcp._protocol import Caller
+from guardgap_mcp._servers import Server
+from guardgap_mcp._upstream.connection import Connection
+from guardgap_mcp._upstream.merged import Merged
+
+
+class Gateway:
+    """Each session gets servers of its own, as it would have had without a gateway."""
+
+    def __init__(self, servers: Sequence[Server], rules: Rules, timeout: float) -> None:
+        self.rules = rules
+        self._servers, self._timeout = servers, timeout
+        self._named = NamedConversations(rules)
+
+    def service(self, owner: Caller, *, is_shared: bool = False) -> Guarded:
+        """The guarded servers for one session, or with `is_shared` for clients that have none."""
+        connections = [Connection(server, owner, self._timeout) for server in self._servers]
+        histories = Histories(self.rules, self._named, is_shared=is_shared)
+        if len(connections) == 1:
+            return Guarded(connections[0], self.rules, histories, lambda tool: tool)
+        merged = Merged(connections)
+        return Guarded(merged, self.rules, histories, merged.own_name)
+
+    def close(self) -> None:
+        self._named.close()

@@ -1,0 +1,80 @@
+"""Tells which conversation a request is of, so that no two clients' histories are mixed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import guardgap as gg
+from guardgap_mcp import _protocol as rpc
+from guardgap_mcp._guarding.conversations import (
+    CONVERSATION,
+    Conversation,
+    NamedConversations,
+    Rules,
+)
+from guardgap_mcp._protocol import Caller, Json
+
+_MOST_SET_ASIDE = 200
+
+
+class Histories:
+    """A request is of the conversation that it names, or else of its connection's.
+
+    New-era requests over HTTP have no connection (`is_shared`). There a call that names no
+    conversation is one by itself, which is refused if any control needs a history.
+    """
+
+    def __init__(self, rules: Rules, named: NamedConversations, *, is_shared: bool) -> None:
+        self._rules, self._named = rules, named
+        self._own = None if is_shared else Conversation(rules)
+        self._set_aside: dict[str, Conversation] = {}
+        """Conversations of a single call that the client will come back to, by that call."""
+        self._ways: set[bool] = set()
+
+    @contextmanager
+    def of(self, params: Json, caller: Caller, call_key: str) -> Iterator[Conversation]:
+        name = rpc.part(params, "_meta").get(CONVERSATION, caller.conversation)
+        self._warn_if_mixed(is_named=name is not None)
+        lasting = self._own if name is None else self._named.get(name)
+        conversation = lasting or self._single(call_key)
+        conversation.users += 1
+        is_held = False
+        try:
+            yield conversation
+        except gg.Refused as refusal:
+            is_held = refusal.needs_human
+            raise
+        finally:
+            conversation.users -= 1
+            if not lasting:
+                self._put_away(call_key, conversation, is_held=is_held)
+
+    def close(self) -> None:
+        for conversation in filter(None, [self._own, *self._set_aside.values()]):
+            conversation.close()
+
+    def _single(self, call_key: str) -> Conversation:
+        if (kinds := self._rules.remembering) and not self._rules.watch_only:
+            raise gg.InputError(
+                f"{' and '.join(kinds)} needs a history, and this request names no conversation."
+                f' Put a name in _meta as "{CONVERSATION}", or in the URL as /mcp/NAME.'
+            )
+        return self._set_aside.pop(call_key, None) or Conversation(self._rules)
+
+    def _put_away(self, call_key: str, conversation: Conversation, *, is_held: bool) -> None:
+        if not (is_held or conversation.users):
+            conversation.close()
+            return
+        if len(self._set_aside) >= _MOST_SET_ASIDE:
+            self._set_aside.pop(next(iter(self._set_aside))).close()
+        if twin := self._set_aside.pop(call_key, None):
+            self._set_aside[f"{id(twin)}"] = twin
+        self._set_aside[call_key] = conversation
+
+    def _warn_if_mixed(self, *, is_named: bool) -> None:
+        if self._own and is_named not in self._ways:
+            self._ways.add(is_named)
+            if len(self._ways) > 1:
+                rpc.warn(
+                    "warning: some of this client's requests name a conversation and some do not."
+                    " They are kept apart, so the gates of one do not see what the other has read."
+                )

@@ -1,0 +1,172 @@
+"""The words of the protocol, and the two seams between the gateway's parts.
+
+A message stays the plain JSON that it arrived as. The SDK's models of results would drop whatever
+they do not know, and the gateway must pass that on. Up to 2025-11-25 (the old era) a connection
+begins with `initialize`. From 2026-07-28 (the new era) each request carries an envelope in `_meta`.
+"""
+
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, Protocol
+
+import attrs
+
+from guardgap import cli
+
+Json = dict[str, Any]
+
+MAX_MESSAGE_BYTES = 64 * 2**20
+_MOST_PAGES = 1000
+
+VERSION = "io.modelcontextprotocol/protocolVersion"
+CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
+CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
+LOG_LEVEL = "io.modelcontextprotocol/logLevel"
+SERVER_INFO = "io.modelcontextprotocol/serverInfo"
+SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
+ENVELOPE = (VERSION, CAPABILITIES, CLIENT_INFO, LOG_LEVEL)
+
+OWN_INFO = {"name": "guardgap", "version": "0"}
+"""How the gateway introduces itself where it has nobody else's name to give."""
+
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
+INTERNAL_ERROR = -32603
+
+
+class RpcError(Exception):
+    """A request has failed. `error` is the JSON-RPC error object, to be passed on as it is."""
+
+    def __init__(self, error: Json) -> None:
+        super().__init__(error.get("message"))
+        self.error = error
+
+    @classmethod
+    def of(cls, code: int, message: str, data: object = None) -> "RpcError":
+        return cls({"code": code, "message": message} | ({} if data is None else {"data": data}))
+
+
+class ServerFailed(RpcError):
+    """A server gave no usable answer, so what became of the request is not known."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__({"code": INTERNAL_ERROR, "message": message})
+
+
+@attrs.frozen
+class Caller:
+    """The way back to a client, for what a server says or asks before it answers a request."""
+
+    client: object
+    """Equal for all the requests of one client."""
+    request_id: object
+    notify: Callable[[str, Json | None], None]
+    ask: Callable[[str, Json | None], Awaitable[Json]]
+    conversation: str | None = None
+    """The name that the client's URL gives its conversation."""
+
+
+class Service(Protocol):
+    """Something that answers as a server does: one server, several, or the gates before them."""
+
+    async def request(self, method: str, params: Json | None, caller: Caller) -> Json:
+        """Return the result, or raise RpcError. Cancelling this cancels the request."""
+
+    async def notify(self, method: str, params: Json | None) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+async def _refuse(method: str, params: Json | None) -> Json:
+    raise RpcError.of(METHOD_NOT_FOUND, f"no client is here to answer {method}")
+
+
+NOBODY = Caller(None, None, lambda method, params: None, _refuse)
+"""The caller of a request that the gateway makes for itself."""
+
+
+def message(method: str, params: Json | None, **more: object) -> Json:
+    """A notification, or with `id=` a request."""
+    given = {} if params is None else {"params": params}
+    return {"jsonrpc": "2.0", **more, "method": method, **given}
+
+
+def response(id: object, outcome: Json | RpcError) -> Json:
+    if isinstance(outcome, RpcError):
+        return {"jsonrpc": "2.0", "id": id, "error": outcome.error}
+    return {"jsonrpc": "2.0", "id": id, "result": outcome}
+
+
+def is_id(value: object) -> bool:
+    return type(value) in (str, int)
+
+
+def parse(data: bytes) -> Json:
+    """Read one message. Raises RpcError if it is not one."""
+    try:
+        parsed = json.loads(data)
+    except (ValueError, RecursionError):
+        raise RpcError.of(PARSE_ERROR, "this is not JSON") from None
+    if not isinstance(parsed, dict) or parsed.get("jsonrpc") != "2.0":
+        raise RpcError.of(INVALID_REQUEST, "expected one JSON-RPC 2.0 message")
+    return parsed
+
+
+def serialise(sent: Json) -> bytes:
+    return json.dumps(sent, separators=(",", ":")).encode()
+
+
+def part(holder: object, key: str) -> Json:
+    """The object under `key`, or an empty one if a peer sent none, or something else."""
+    found = holder.get(key) if isinstance(holder, dict) else None
+    return found if isinstance(found, dict) else {}
+
+
+def is_new_era(params: Json | None) -> bool:
+    return VERSION in part(params, "_meta")
+
+
+def with_meta(holder: Json | None, added: Json) -> Json:
+    return (holder or {}) | {"_meta": part(holder, "_meta") | added}
+
+
+def without_meta(holder: Json, keys: tuple[str, ...]) -> Json:
+    meta = part(holder, "_meta")
+    if meta.keys().isdisjoint(keys):
+        return holder
+    rest = {key: value for key, value in holder.items() if key != "_meta"}
+    kept = {key: value for key, value in meta.items() if key not in keys}
+    return rest | ({"_meta": kept} if kept else {})
+
+
+def envelope_of(params: Json | None) -> Json:
+    """The params for a request of the gateway's own, in the same era and for the same client."""
+    meta = part(params, "_meta")
+    envelope = {key: meta[key] for key in ENVELOPE if key in meta}
+    return {"_meta": envelope} if envelope else {}
+
+
+async def every_item(service: Service, method: str, key: str, params: Json) -> AsyncIterator[Json]:
+    """The items under `key` on every page of a list."""
+    for _ in range(_MOST_PAGES):
+        page = await service.request(method, params, NOBODY)
+        for item in items_of(page, key):
+            yield item
+        if not page.get("nextCursor"):
+            return
+        params = params | {"cursor": page["nextCursor"]}
+    raise ServerFailed(f"the answer to {method} has more than {_MOST_PAGES:,} pages")
+
+
+def items_of(page: Json, key: str) -> list[Json]:
+    """A reply that cannot be read is an error, and never an empty list."""
+    items = page.get(key)
+    if not (isinstance(items, list) and all(isinstance(item, dict) for item in items)):
+        raise ServerFailed(f'the server answered with no list of "{key}"')
+    return items
+
+
+def warn(text: str) -> None:
+    cli.say(f"guardgap: {text}", "yellow", stderr=True)

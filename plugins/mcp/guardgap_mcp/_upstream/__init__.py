@@ -1,0 +1,1 @@
+"""The side that faces the servers: reaching them, bridging the eras, and merging several."""
