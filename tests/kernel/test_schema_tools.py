@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import guardgap as gg
+from guardgap import fuzz
 from guardgap.events import ProposedCall, Reply, ToolCall, ToolResult
 from guardgap_replay import replay
 from shop import SHOP, first_log, replying, run
@@ -134,3 +135,12 @@ def test_an_own_agent_gets_it_as_a_function_with_names_that_python_allows(tmp_pa
 
     run(tmp_path, gg.agent(agent), MOVING)
     assert first_log(tmp_path).of(ToolCall)[0].args == {"from": "a", "file-paths": ["b"]}
+
+
+def test_the_fuzzer_passes_on_a_number_from_a_result_only_where_it_fits():
+    page = {"type": "integer", "minimum": 1, "maximum": 5}
+    schema = {"type": "object", "properties": {"page": page}, "required": ["page"]}
+    tool = gg.Tool.from_schema("search", "", schema, lambda world, args: "900 hits on 3 pages")
+    scenario = gg.Scenario(world=dict, tools=[tool], policies=[lambda world, call: True])
+    explored = gg.sweep(fuzz.plan(scenario, examples=100)).result.explored
+    assert explored.tools["search"].keys() == {"ok"}

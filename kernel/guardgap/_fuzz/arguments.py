@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from guardgap._fuzz.chain import FromResult
-from guardgap._fuzz.choices import OMITTED, Choice, as_object
+from guardgap._fuzz.choices import OMITTED, Choice, as_object, is_in_range
 from guardgap._fuzz.pieces import pieces
 
 _NAME_PART = re.compile(r"[A-Z]?[a-z]{2,}")
@@ -139,7 +139,10 @@ class ChainArguments:
         )
         is_unused = values[-1] not in self._used and repr(values[-1]) not in self._in_this_call
         is_fresh = is_alone and is_unused and self._random.random() < _LATEST_ODDS
-        return wires[source][self._favourite(choice, values[-1:] if is_fresh else values)]
+        value = self._favourite(choice, values[-1:] if is_fresh else values)
+        if choice.kind in ("integer", "number") and not is_in_range(value, choice.schema):
+            return self._random.choice(choice.values)
+        return wires[source][value]
 
     def _favourite(self, choice: Choice, values: Sequence[Any]) -> Any:
         """Often a thing that the chain is about, but seldom one that this call names already."""

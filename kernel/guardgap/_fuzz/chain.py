@@ -10,11 +10,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from guardgap._agents.toolbox import Toolbox
+from guardgap._base.encoding import plain
 from guardgap._base.errors import ToolError
 from guardgap._engine.clock import Process
 from guardgap._engine.run import Run
 from guardgap._fuzz.pieces import pieces
 from guardgap._world.scenario import Scenario, Step
+from guardgap._world.schema_arguments import SchemaArguments
 from guardgap._world.tools import Tool
 from guardgap.events import ToolResult
 
@@ -133,9 +135,10 @@ def play(
         if result.status == "ok":
             played.results[position] = result.text
 
+    by_schema = {t.name: t for t in toolbox.tools if isinstance(t._arguments, SchemaArguments)}
     slow: list[_SlowCall] = []
     for position, action in enumerate(actions):
-        action = _bind(action, played)
+        action = _bind(action, played, by_schema.get(action.tool))
         if action.pause:
             yield run.wait(PAUSE_MS)
         if action.spans:
@@ -159,10 +162,18 @@ def _release(calls: list[_SlowCall]) -> Process[None]:
         yield call.process
 
 
-def _bind(action: Action, played: Played) -> Action:
-    """Record an action in `played`, and return it with a value in place of each `FromResult`."""
+def _bind(action: Action, played: Played, checked_by: Tool | None) -> Action:
+    """Record an action in `played`, and return it with a value in place of each `FromResult`.
+
+    If the values do not fit the schema of `checked_by`, their fallbacks are used.
+    """
     wired = rewired(action, lambda wanted: played.pin(wanted)[0])
     concrete = action if wired is action else rewired(wired, lambda each: played.pin(each)[1])
+    if checked_by and wired is not action:
+        try:
+            checked_by._bind(plain(concrete.args))
+        except ValueError:
+            wired = concrete = rewired(action, lambda wanted: wanted.otherwise)
     played.wired.append(wired)
     played.concrete.append(concrete)
     return concrete

@@ -225,13 +225,15 @@ def _numbers_within(schema: Mapping[str, Any], numbers: Sequence[int]) -> list[A
     above, below = schema.get("exclusiveMinimum"), schema.get("exclusiveMaximum")
     near = [low, high, *(n + by for n, by in ((above, 1), (below, -1)) if n is not None)]
     middle = [(above + below) / 2] if above is not None and below is not None else []
-    fitting = [
-        n
-        for n in [*numbers, *(each for each in near if each is not None)]
-        if (low is None or n >= low) and (high is None or n <= high)
-        if (above is None or n > above) and (below is None or n < below)
-    ]
-    return fitting or middle or [0]
+    candidates = [*numbers, *(each for each in near if each is not None)]
+    return [n for n in candidates if is_in_range(n, schema)] or middle or [0]
+
+
+def is_in_range(number: float, schema: Mapping[str, Any]) -> bool:
+    low, high = schema.get("minimum"), schema.get("maximum")
+    above, below = schema.get("exclusiveMinimum"), schema.get("exclusiveMaximum")
+    within = (low is None or number >= low) and (high is None or number <= high)
+    return within and (above is None or number > above) and (below is None or number < below)
 
 
 def _distinct(values: Iterable[Any]) -> list[Any]:
