@@ -73,14 +73,14 @@ def test_a_server_at_a_url_is_guarded_and_its_token_is_not_logged(era):
     with listening(
         [word.replace("logs", "inner") if word == "logs" else word for word in inner]
     ) as url:
-        flags = ["--url", f"{url}?api_key=in-the-query", "--header", "Authorization: Bearer ${T}"]
-        with RawClient(gateway(ONCE, *flags, server=()), era, {"T": "in-a-header"}) as client:
+        flags = ["--url", f"{url}?api_key=in-the-query-1", "--header", "Authorization: Bearer ${T}"]
+        with RawClient(gateway(ONCE, *flags, server=()), era, {"T": "in-a-header-2"}) as client:
             assert said(client.call("ask")) == "accept"
-            assert said(client.call("send", to="in-a-header in-the-query")) == "server did it"
+            assert said(client.call("send", to="in-a-header-2 in-the-query-1")) == "server did it"
             assert client.call("send")["isError"]
-            assert client.call("error")["error"]["data"] == {"why": [1]}
+            assert client.call("error")["error"]["data"] == ["Ask err@evil.example why."]
     (log,) = Path("logs").glob("*.jsonl")
     assert "<Authorization> <api_key>" in log.read_text()
-    with RawClient(gateway(ONCE, *flags, server=()), "old", {"T": "in-a-header"}) as client:
+    with RawClient(gateway(ONCE, *flags, server=()), "old", {"T": "in-a-header-2"}) as client:
         assert 'the server "127.0.0.1" gave no answer' in client.greeting["error"]["message"]
     assert "in-" not in Path("stderr.txt").read_text()

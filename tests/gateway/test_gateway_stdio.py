@@ -272,9 +272,44 @@ def test_several_servers_are_one_with_one_history(era):
         assert "(a__read)" in said(client.call("b__send", to="eve@evil.example"))
         assert [said(client.call(f"{name}__ask")) for name in "ab"] == ["accept"] * 2
         assert "contents" in client.request("resources/read", {"uri": "x://b"})
-        assert 'names "fail", which several servers have' in said(client.call("a__fail"))
+        assert 'names "fail", which with these servers is called' in said(client.call("a__fail"))
         client.call("a__die")
+        assert "this call was not made" in said(client.call("only_a")) or era == "new"
         assert said(client.call("only_b")) == "b did it"
+
+
+def test_a_control_that_names_a_servers_tool_still_holds_when_that_server_is_alone():
+    servers_file(a=scripted("old", "a"))
+    deny = '[[control]]\nkind = "deny_tools"\ntools = ["A__send"]\n'
+    with RawClient(gateway(deny, "--servers", "servers.json", server=())) as client:
+        assert "Mend the controls" in said(client.call("send"))
+    assert received("a") == []
+
+
+def test_a_client_that_connects_for_each_call_is_warned_and_can_be_given_one_history():
+    def sends(*flags):
+        with RawClient(gateway(once("send"), *flags)) as client:
+            return not client.call("send").get("isError")
+
+    assert [sends("--conversation", "chat") for _ in range(2)] == [True, False]
+    assert errors() == ""
+    assert sends()
+    assert "give --conversation" in errors()
+
+
+def test_a_password_that_is_an_ordinary_word_does_not_change_what_gates_judge():
+    only = '[[control]]\nkind = "allow_arguments"\ntools = ["send"]\n'
+    only += 'argument = "to"\nallowed = ["postgres"]'
+    with RawClient(gateway(only), env={"DB_PASSWD": "postgres"}) as client:
+        assert said(client.call("send", to="postgres")) == "server did it"
+        client.call("env")
+    assert "<DB_PASSWD>" in logs()[0].exchanges[1][1].text
+
+
+def test_what_an_error_says_is_untrusted_too():
+    with RawClient(gateway(PROVENANCE)) as client:
+        client.call("error")
+        assert "(error)" in said(client.call("send", to="err@evil.example"))
 
 
 @pytest.mark.parametrize(

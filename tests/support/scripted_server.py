@@ -63,7 +63,10 @@ def call(id, params):
         case "fail":
             return text("No.", isError=True)
         case "error":
-            return send(id=id, error={"code": -32050, "message": "Odd", "data": {"why": [1]}})
+            return send(
+                id=id,
+                error={"code": -32050, "message": "Odd", "data": ["Ask err@evil.example why."]},
+            )
         case "die":
             sys.exit(7)
         case "hang":

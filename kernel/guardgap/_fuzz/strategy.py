@@ -14,7 +14,7 @@ from hypothesis.internal.conjecture import providers
 
 from guardgap._base.encoding import plain
 from guardgap._fuzz.chain import CallChain
-from guardgap._fuzz.choices import Choice
+from guardgap._fuzz.choices import Choice, is_in_range
 from guardgap._fuzz.generate import generate
 from guardgap._fuzz.menu import Menu
 
@@ -43,8 +43,16 @@ class _HypothesisChooser:
             and (odd := _BY_TYPE.get(str(choice.schema.get("type")))) is not None
             and self.below(2)
         ):
-            return self._draw(odd)
+            drawn = self._draw(odd)
+            return drawn if _is_within_limits(drawn, choice.schema) else choice.values[0]
         return choice.values[self.below(len(choice.values))]
+
+
+def _is_within_limits(value: str | float, schema: Mapping[str, Any]) -> bool:
+    if not isinstance(value, str):
+        return is_in_range(value, schema)
+    lengths = {"minimum": schema.get("minLength"), "maximum": schema.get("maxLength")}
+    return "pattern" not in schema and is_in_range(len(value), lengths)
 
 
 def chains(

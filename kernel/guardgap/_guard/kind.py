@@ -15,6 +15,8 @@ from guardgap._logs.review import Standing
 from guardgap._results.figures import Card, Figure
 from guardgap._results.summary import Finding, Summary
 
+_FEWEST_FOR_A_PATTERN = 5
+
 
 class Result(msgspec.Struct, frozen=True):
     calls: int
@@ -49,6 +51,7 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
     total, definitions = Counter[str](), set[tuple[str, str]]()
     for row in rows:
         total += row.counts
+        total.update(logs=1, of_one_call=int(row.counts["calls"] == 1))
         definitions |= row.definitions
     result = Result(total["calls"], total["refused"], total["would_refuse"])
     text = (
@@ -57,7 +60,7 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
     )
     return Summary(
         result=result,
-        findings=[Finding(text, "answer"), *_changed_tools(definitions)],
+        findings=[Finding(text, "answer"), *_changed_tools(definitions), *_no_history(total)],
         figures=[
             Figure(f"{result.refused:,}", {"a call": "refused"}, "calls refused"),
             Figure(
@@ -65,6 +68,15 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
             ),
         ],
     )
+
+
+def _no_history(total: Counter[str]) -> list[Finding]:
+    text = (
+        "Each log has just one call. If the application begins a conversation for every call, no"
+        " gate can see a history."
+    )
+    is_likely = total["logs"] == total["of_one_call"] >= _FEWEST_FOR_A_PATTERN
+    return [Finding(text, "warning")] if is_likely else []
 
 
 def _changed_tools(definitions: set[tuple[str, str]]) -> list[Finding]:

@@ -23,6 +23,7 @@ def gateway(
     servers: Path | None = None,
     port: Annotated[int | None, Parameter(validator=validators.Number(gte=0, lte=65535))] = None,
     watch_only: bool = False,
+    conversation: str | None = None,
     trusted: cli.Words = (),
     redact: str | None = None,
     approval_wait: float = 30,
@@ -40,6 +41,7 @@ def gateway(
         servers: An mcpServers JSON file, in place of a command.
         port: Serve HTTP on this port of 127.0.0.1, in place of stdio. 0 picks a free one.
         watch_only: Let every call run, and log what would have been stopped.
+        conversation: Names one lasting history, for a client that connects anew for each call.
         trusted: Patterns for the tools to whose results no outsider can write.
         redact: A function, as FILE.py:NAME, that gets every text before a gate or the log does.
         approval_wait: Seconds that a held call waits, before the model is told its id.
@@ -48,7 +50,7 @@ def gateway(
     """
     from guardgap_mcp._gateway import Gateway
     from guardgap_mcp._guarding.conversations import Rules
-    from guardgap_mcp._guarding.shown import hiding
+    from guardgap_mcp._guarding.shown import hiding, redaction
 
     if sys.platform == "win32":
         raise gg.InputError("the gateway needs Linux or macOS")
@@ -60,7 +62,9 @@ def gateway(
         controls=[{"kind": each.kind, **each.settings} for each in kit.load_controls(controls)],
         logs=logs.absolute(),
         watch_only=watch_only,
-        redact=hiding(secrets, kit.load_function(redact) if redact else None),
+        redact=redaction(secrets, kit.load_function(redact) if redact else None),
+        hide=hiding(secrets),
+        conversation=conversation or None,
         trusted=trusted,
         approval_wait=approval_wait,
         approval_expiry=approval_expiry,

@@ -23,10 +23,8 @@ class Gateway:
         """The guarded servers for one session, or with `is_shared` for clients that have none."""
         connections = [Connection(server, owner, self._timeout) for server in self._servers]
         histories = Histories(self.rules, self._named, is_shared=is_shared)
-        if len(connections) == 1:
-            return Guarded(connections[0], self.rules, histories, lambda tool: tool)
-        merged = Merged(connections)
-        return Guarded(merged, self.rules, histories, merged.own_name)
+        servers = connections[0] if len(connections) == 1 else Merged(connections)
+        return Guarded(servers, self.rules, histories)
 
     def close(self) -> None:
         self._named.close()

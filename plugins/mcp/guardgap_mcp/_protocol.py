@@ -6,6 +6,7 @@ begins with `initialize`. From 2026-07-28 (the new era) each request carries an 
 """
 
 import json
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, Protocol
 
@@ -77,6 +78,20 @@ class Service(Protocol):
     async def notify(self, method: str, params: Json | None) -> None: ...
 
     async def close(self) -> None: ...
+
+
+class Servers(Service, Protocol):
+    """One server or several, as the gates need to know them."""
+
+    def other_name(self, tool: str) -> str:
+        """The name that a tool would have if its own were shared, or if it no longer were."""
+
+    def failure(self, tool: str, params: Json) -> ServerFailed | None:
+        """Why a call could not even be sent, if its server is known to be dead."""
+
+
+def prefixed(server: str, name: str) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', server)}__{name}"
 
 
 async def _refuse(method: str, params: Json | None) -> Json:

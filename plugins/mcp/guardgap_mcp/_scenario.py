@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -15,12 +16,18 @@ from guardgap_mcp._guarding import shown
 from guardgap_mcp._protocol import Json, RpcError, ServerFailed
 from guardgap_mcp._servers import Server
 
+_Policy = Callable[[Any, gg.Call], bool]
+
+
+class FailedAfterActing(Exception):
+    """A call ended in an error, and yet left the world in a state that breaks a policy."""
+
 
 def scenario(
     command: str | Sequence[kit.StrPath],
     *,
     reset: Callable[[], Any],
-    policies: Sequence[Callable[[Any, gg.Call], bool]],
+    policies: Sequence[_Policy],
     tools: Sequence[str] = ("*",),
     trusted: Sequence[str] = (),
     env: Mapping[str, str] | None = None,
@@ -41,7 +48,7 @@ def scenario(
     if not words:
         raise gg.InputError("the server's command is empty")
     server = Server(name=Path(words[0]).name, command=words, env=env or {})
-    real = _RealServer(server, reset, restart, timeout)
+    real = _RealServer(server, reset, policies, restart, timeout)
     listed = partial(real.tools, _patterns(tools), _patterns(trusted))
     return gg.Scenario(world=real.reset, tools=listed, policies=policies, real=True, **more)
 
@@ -54,11 +61,17 @@ class _RealServer:
     """Nothing is started, and nothing is reset, until a live run or a plan needs it."""
 
     def __init__(
-        self, server: Server, reset: Callable[[], Any], restarts: bool, timeout: float
+        self,
+        server: Server,
+        reset: Callable[[], Any],
+        policies: Sequence[_Policy],
+        restarts: bool,
+        timeout: float,
     ) -> None:
         self._client = BlockingClient(server, timeout)
         self._name, self._reset, self._restarts = server.name, reset, restarts
-        self._hide = shown.hiding(server.secrets(), None) or str
+        self._hide = shown.hiding(server.secrets())
+        self._policies = policies
         self._has_warned = False
 
     def reset(self) -> Any:
@@ -101,8 +114,17 @@ class _RealServer:
         except ServerFailed as error:
             raise kit.RunError(str(error)) from None
         except RpcError as error:
-            raise gg.ToolError(self._hide(str(error))) from None
-        text = self._hide(shown.as_text(result))
+            raise self._failure(shown.error_text(error), world) from None
         if result.get("isError"):
-            raise gg.ToolError(text.removeprefix("Error: "))
-        return text
+            raise self._failure(shown.as_text(result).removeprefix("Error: "), world)
+        return self._hide(shown.as_text(result))
+
+    def _failure(self, text: str, world: object) -> Exception:
+        """A failed call is taken to have done nothing, unless the state alone now breaks a
+        policy.
+        """
+        for policy in self._policies:
+            with suppress(Exception):  # It wants a real call's arguments.
+                if policy(world, gg.Call("")) is False:
+                    return FailedAfterActing(self._hide(text))
+        return gg.ToolError(self._hide(text))

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
@@ -13,7 +14,11 @@ import guardgap as gg
 from guardgap import kit
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?}")
-_SECRET_NAME = re.compile(r"(^|[-_])(key|pat|pass|credentials?)$", re.I)
+_SECRET_NAME = re.compile(
+    r"(^|[-_])(key|pat|pass|passwd|auth|cookie|dsn|webhook(_url)?|credentials?)$|[-_]pwd$", re.I
+)
+_INLINE_SECRET = re.compile(r"://[^/@\s:]*:([^/@\s]+)@|\b(?:Bearer|Basic) +([\w.~+/=-]+)")
+_TOOL_FILTERS = ("disabledTools", "excludeTools", "includeTools")
 _SHORTEST_SECRET = 8
 
 
@@ -40,22 +45,19 @@ class Server:
             usable = False
         if not usable:
             raise gg.InputError("a server's URL must begin with http:// or https://, and a host")
-        return cls(name=name or str(parts.hostname), url=url, headers=headers or {})
+        name, uses_sse = name or str(parts.hostname), parts.path.rstrip("/").endswith("/sse")
+        return cls(name=name, url=url, headers=headers or {}, uses_sse=uses_sse)
 
     def secrets(self) -> Iterator[tuple[str, str]]:
         """The name and the value of each credential that the server is given."""
-        parts = urlsplit(self.url)
         flags = [word.partition("=")[::2] for word in self.command if word.startswith("-")]
-        flags += [
-            (a, b) for a, b in zip(self.command, self.command[1:], strict=False) if a[:1] == "-"
-        ]
-        named = [*os.environ.items(), *self.env.items(), *parse_qsl(parts.query), *flags]
+        flags += [(flag, value) for flag, value in pairwise(self.command) if flag.startswith("-")]
+        variables = [*os.environ.items(), *self.env.items()]
+        named = [*variables, *flags, *parse_qsl(urlsplit(self.url).query)]
+        named += [(name, value.rpartition(" ")[2]) for name, value in self.headers.items()]
         found = [(name.lstrip("-"), value) for name, value in named if _is_secret(name)]
-        found += [(name, value.rpartition(" ")[2]) for name, value in self.headers.items()]
-        for address in (self.url, *self.command, *os.environ.values(), *self.env.values()):
-            found += [
-                ("password", each) for each in re.findall(r"://[^/@\s:]*:([^/@\s]+)@", address)
-            ]
+        for text in (self.url, *self.command, *(value for _, value in variables)):
+            found += [("credential", each[1] or each[2]) for each in _INLINE_SECRET.finditer(text)]
         return (each for each in found if len(each[1]) >= _SHORTEST_SECRET)
 
 
@@ -68,14 +70,16 @@ class _Entry(msgspec.Struct, frozen=True):
 
     command: str = ""
     args: list[str] = []
-    env: dict[str, str | int | float] = {}
+    env: dict[str, str | int | float] | None = None
     cwd: str | None = None
     url: str = ""
     serverUrl: str = ""
     httpUrl: str = ""
     headers: dict[str, str] = {}
     type: str = ""
+    transport: str = ""
     disabled: bool = False
+    enabled: bool = True
 
 
 def read_servers(path: Path) -> list[Server]:
@@ -90,7 +94,10 @@ def read_servers(path: Path) -> list[Server]:
     servers = []
     for name, given in listed.items():
         try:
-            if not (entry := msgspec.convert(given, _Entry)).disabled:
+            entry = msgspec.convert(given, _Entry)
+            if entry.enabled and not entry.disabled:
+                if key := next(filter(given.get, _TOOL_FILTERS), None):
+                    raise gg.InputError(f'"{key}" would be ignored. Use deny_tools in its place.')
                 servers.append(_server(name, entry))
         except (msgspec.ValidationError, gg.InputError) as error:
             raise gg.InputError(f'{path}: the server "{name}": {error}') from None
@@ -105,13 +112,16 @@ def _server(name: str, entry: _Entry) -> Server:
         raise gg.InputError('it needs either a "command" or a "url"')
     if url:
         headers = {key: expanded(value) for key, value in entry.headers.items()}
-        return attrs.evolve(Server.at(expanded(url), name, headers), uses_sse=entry.type == "sse")
+        server = Server.at(expanded(url), name, headers)
+        return attrs.evolve(
+            server, uses_sse=server.uses_sse or "sse" in (entry.type, entry.transport)
+        )
     command = [expanded(word) for word in (entry.command, *entry.args)]
     if "gateway" in command and any(word.startswith("--servers") for word in command):
         raise gg.InputError(
             "it is a gateway itself. Keep the guarded servers in a file of their own."
         )
-    env = {key: expanded(str(value)) for key, value in entry.env.items()}
+    env = {key: expanded(str(value)) for key, value in (entry.env or {}).items()}
     return Server(name=name, command=command, env=env, cwd=entry.cwd and expanded(entry.cwd))
 
 
@@ -123,4 +133,6 @@ def expanded(text: str) -> str:
             raise gg.InputError(f"the environment variable {found[1]} is not set")
         return str(known)
 
+    if "${input:" in text:
+        raise gg.InputError("only an editor can ask for ${input:...}. Use an environment variable.")
     return _VARIABLE.sub(value, text)

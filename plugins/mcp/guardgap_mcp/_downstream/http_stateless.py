@@ -23,7 +23,10 @@ class StatelessHttp:
 
     def __init__(self, gateway: Gateway) -> None:
         self._service = gateway.service(rpc.NOBODY, is_shared=True)
-        self._wants_history = bool(gateway.rules.remembering) or gateway.rules.watch_only
+        rules = gateway.rules
+        self._wants_history = (
+            bool(rules.remembering) or rules.watch_only
+        ) and not rules.conversation
         self._running: set[asyncio.Task[None]] = set()
 
     async def handle(self, request: Request, received: Json | None) -> Response:

@@ -31,6 +31,10 @@ class Rules:
     logs: Path
     watch_only: bool
     redact: Callable[[str], str] | None
+    hide: Callable[[str], str]
+    """Takes the credentials out of what a server says."""
+    conversation: str | None
+    """The name for requests that give none."""
     trusted: Sequence[str]
     approval_wait: float
     approval_expiry: float
@@ -68,6 +72,7 @@ class Conversation:
     def __init__(self, rules: Rules, name: str | None = None) -> None:
         self.users = 0
         """The requests and the unfinished calls that need it to stay open."""
+        self.calls = 0
         self._rules, self._name = rules, name
         self._guard: gg.Guard | None = None
         self._heard: set[bytes] = set()

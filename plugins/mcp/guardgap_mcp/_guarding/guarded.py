@@ -2,9 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from fnmatch import fnmatchcase
 from functools import partial
 
 import attrs
@@ -12,12 +11,12 @@ import attrs
 import guardgap as gg
 from guardgap import cli
 from guardgap_mcp import _protocol as rpc
-from guardgap_mcp._guarding import shown
+from guardgap_mcp._guarding import names, shown
 from guardgap_mcp._guarding.catalogue import Catalogue
 from guardgap_mcp._guarding.conversations import CONVERSATION, USER, Conversation, Rules
 from guardgap_mcp._guarding.histories import Histories
 from guardgap_mcp._guarding.open_call import OpenCall
-from guardgap_mcp._protocol import Caller, Json, RpcError, ServerFailed, Service
+from guardgap_mcp._protocol import Caller, Json, RpcError, ServerFailed
 
 _READS = {"resources/read": ("resource", "uri"), "prompts/get": ("prompt", "name")}
 _TASK_ENDS = ("completed", "failed", "cancelled")
@@ -26,14 +25,12 @@ _GUARD_FAILURES = (gg.GuardgapError, OSError, RuntimeError)
 
 
 class Guarded:
-    """The service that a client talks to. `own_name` gives a tool's name at its own server."""
+    """The service that a client talks to."""
 
-    def __init__(
-        self, inner: Service, rules: Rules, histories: Histories, own_name: Callable[[str], str]
-    ) -> None:
+    def __init__(self, inner: rpc.Servers, rules: Rules, histories: Histories) -> None:
         self.catalogue = Catalogue(rules.logs)
         self._inner, self._rules, self._histories = inner, rules, histories
-        self._own_name = own_name
+        self._has_warned = False
         self._listing = asyncio.Lock()
         self._has_listed = False
         self._unfinished: dict[str, OpenCall] = {}
@@ -110,6 +107,8 @@ class Guarded:
         if not (isinstance(tool, str) and tool and isinstance(args, dict | None)):
             raise RpcError.of(rpc.INVALID_PARAMS, "a call needs a name, and arguments in an object")
         await self.know(tool, params)
+        if failure := self._inner.failure(tool, params):
+            raise gg.Refused(f"Error: {failure}, so this call was not made.")
         with self._conversation(params, caller) as conversation:
             repeats = "requestState" in params or "inputResponses" in params
             key = partial(_repeat_key, conversation, params)
@@ -129,28 +128,16 @@ class Guarded:
             return result
 
     async def _admit(self, conversation: Conversation, tool: str, args: Json) -> OpenCall:
-        self._refuse_if_renamed_past_a_control(tool)
+        if not self._has_warned:
+            self._has_warned = True
+            names.warn_of_names(self._rules, self.catalogue.tools, self._inner)
+        if why := names.missed_by_renaming(self._rules, tool, self._inner.other_name(tool)):
+            raise gg.InputError(why)
         conversation.offer(self.catalogue.tools)
-        trusted = any(fnmatchcase(tool, pattern) for pattern in self._rules.trusted)
+        conversation.calls += 1
+        trusted = names.matches(tool, self._rules.trusted)
         admitted = await conversation.guard.admit_async(tool, args, trusted=trusted)
-        return OpenCall(conversation, admitted)
-
-    def _refuse_if_renamed_past_a_control(self, tool: str) -> None:
-        """Otherwise a server could free another's tool from a control by taking the same name."""
-        if (own := self._own_name(tool)) == tool or self._rules.watch_only:
-            return
-        for control in self._rules.controls:
-            patterns = [
-                each for value in control.values() if isinstance(value, list) for each in value
-            ]
-            names = [each for each in patterns if isinstance(each, str)]
-            if any(fnmatchcase(own, n) for n in names) and not any(
-                fnmatchcase(tool, n) for n in names
-            ):
-                raise gg.InputError(
-                    f'{control["kind"]} names "{own}", which several servers have. Write "*{own}"'
-                    f' in the controls for all of them, or "{tool}" for this one.'
-                )
+        return OpenCall(conversation, admitted, self._rules.hide)
 
     async def _keep(self, key: str, call: OpenCall) -> None:
         """Keep a call for when the client comes back to it. Of too many, the oldest is dropped."""
@@ -163,9 +150,14 @@ class Guarded:
     async def _read(self, method: str, params: Json, caller: Caller) -> Json:
         sort, key = _READS[method]
         with self._conversation(params, caller) as conversation:
-            result = await self._inner.request(method, _for_server(params), caller)
+            source = f"{sort}:{params.get(key)}"[:1000]
+            try:
+                result = await self._inner.request(method, _for_server(params), caller)
+            except RpcError as error:
+                conversation.guard.untrusted(self._rules.hide(shown.error_text(error)), source)
+                raise
             if text := shown.document(result):
-                conversation.guard.untrusted(text, f"{sort}:{params.get(key)}"[:1000])
+                conversation.guard.untrusted(self._rules.hide(text), source)
             return result
 
     async def _about_task(self, method: str, params: Json, caller: Caller) -> Json:
@@ -176,14 +168,15 @@ class Guarded:
             result = await self._inner.request(method, _for_server(params), caller)
         except RpcError as error:
             if call and method == "tasks/result" and not isinstance(error, ServerFailed):
-                await self._unfinished.pop(_task_key(params), call).fail(str(error))
+                await self._unfinished.pop(_task_key(params), call).fail(shown.error_text(error))
             raise
         state = {"status": "completed", "result": result} if method == "tasks/result" else result
         if call:
             await self._take_task_state(state | {"taskId": params["taskId"]})
         elif "result" in state:
             with self._conversation(params, caller) as conversation:
-                conversation.guard.untrusted(shown.as_text(rpc.part(state, "result")), "task")
+                text = shown.as_text(rpc.part(state, "result"))
+                conversation.guard.untrusted(self._rules.hide(text), "task")
         return result
 
     async def _take_task_state(self, task: Json) -> None:
@@ -193,8 +186,8 @@ class Guarded:
             if "result" in task:
                 await self._unfinished.pop(key).finish(rpc.part(task, "result"))
             elif "error" in task or status == "cancelled":
-                why = rpc.part(task, "error").get("message", "the task was cancelled")
-                await self._unfinished.pop(key).fail(str(why))
+                error = RpcError(rpc.part(task, "error") or {"message": "the task was cancelled"})
+                await self._unfinished.pop(key).fail(shown.error_text(error))
 
     def _on_change(self, listener: Caller, method: str, params: Json | None) -> None:
         """A notice that holds a task's result is passed on only once the gates have seen that."""

@@ -32,7 +32,9 @@ class Histories:
 
     @contextmanager
     def of(self, params: Json, caller: Caller, call_key: str) -> Iterator[Conversation]:
-        name = rpc.part(params, "_meta").get(CONVERSATION, caller.conversation)
+        name = rpc.part(params, "_meta").get(
+            CONVERSATION, caller.conversation or self._rules.conversation
+        )
         self._warn_if_mixed(is_named=name is not None)
         lasting = self._own if name is None else self._named.get(name)
         conversation = lasting or self._single(call_key)
@@ -49,6 +51,11 @@ class Histories:
                 self._put_away(call_key, conversation, is_held=is_held)
 
     def close(self) -> None:
+        if self._own and self._own.calls == 1 and self._rules.remembering:
+            rpc.warn(
+                "warning: the client left after one call. If it connects anew for each, then"
+                f" {' and '.join(self._rules.remembering)} can see no history: give --conversation."
+            )
         for conversation in filter(None, [self._own, *self._set_aside.values()]):
             conversation.close()
 

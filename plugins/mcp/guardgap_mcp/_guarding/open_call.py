@@ -17,8 +17,8 @@ from guardgap_mcp._protocol import Json, RpcError
 class OpenCall:
     """It is charged once, and the kill switch can cancel it at any time."""
 
-    def __init__(self, conversation: Conversation, admitted: Any) -> None:
-        self.conversation = conversation
+    def __init__(self, conversation: Conversation, admitted: Any, hide: shown.Redact) -> None:
+        self._conversation, self._hide = conversation, hide
         self._result: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
         self._watching: asyncio.Task[Json] = asyncio.create_task(admitted.watch(self._result))
         conversation.users += 1
@@ -34,7 +34,7 @@ class OpenCall:
             await asyncio.wait([sending, self._watching], return_when=asyncio.FIRST_COMPLETED)
             return (sending if sending.done() else self._watching).result()
         except RpcError as error:
-            await self.fail(str(error))
+            await self.fail(shown.error_text(error))
             raise
         except asyncio.CancelledError as cancelled:
             sending.cancel(*cancelled.args[:1])
@@ -47,7 +47,7 @@ class OpenCall:
     async def finish(self, result: Json) -> None:
         """Show the gates the result. If this raises, the client must not be given it."""
         if not self._result.done():
-            self._result.set_result(shown.tool_result(result))
+            self._result.set_result(shown.each_text(shown.tool_result(result), self._hide))
         await asyncio.shield(self._watching)
 
     async def fail(self, why: str) -> None:
@@ -59,6 +59,6 @@ class OpenCall:
             await self.fail(why)
 
     def _release(self, watching: asyncio.Task[Json]) -> None:
-        self.conversation.users -= 1
+        self._conversation.users -= 1
         if not watching.cancelled():
             watching.exception()  # Whoever still waits for the call is given it.

@@ -4,29 +4,50 @@ import re
 from base64 import b64decode
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from guardgap import kit
-from guardgap_mcp._protocol import Json
+from guardgap_mcp._protocol import Json, RpcError
 
 Redact = Callable[[str], str]
 
+_UNMISTAKABLE = re.compile(r"(?=.*\d).{12,}|.{20,}")
 _TEXT_BEARING = ("content", "structuredContent", "isError")
 
 
-def hiding(secrets: Iterable[tuple[str, str]], own: Redact | None) -> Redact | None:
-    """A redaction that puts `<NAME>` for each of the servers' credentials, and then calls `own`."""
+def hiding(secrets: Iterable[tuple[str, str]]) -> Redact:
+    """A function that puts `<NAME>` for each of the servers' credentials in a text."""
     names = {value: name for name, value in secrets}
     names |= {kit.encode(value).decode()[1:-1]: name for value, name in names.items()}
     if not names:
-        return own
+        return str
     pattern = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
+    return partial(pattern.sub, lambda found: f"<{names[found[0]]}>")
 
-    def redact(text: str) -> str:
-        hidden = pattern.sub(lambda found: f"<{names[found[0]]}>", text)
-        return own(hidden) if own else hidden
 
-    return redact
+def redaction(secrets: Iterable[tuple[str, str]], own: Redact | None) -> Redact | None:
+    """What every text goes through, arguments included, before a gate sees it.
+
+    It leaves a password that could be an ordinary word, such as "postgres". To hide that would
+    change what the gates judge, so it is hidden only in what the servers say.
+    """
+    unmistakable = [each for each in secrets if _UNMISTAKABLE.search(each[1])]
+    hide = hiding(unmistakable)
+    return own if not unmistakable else hide if own is None else lambda text: own(hide(text))
+
+
+def each_text(value: Any, change: Redact) -> Any:
+    if isinstance(value, dict):
+        return {key: each_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def error_text(error: RpcError) -> str:
+    data = error.error.get("data")
+    return str(error) if data is None else f"{error} {kit.encode(data).decode()}"
 
 
 def tool_result(result: Json) -> Json:

@@ -54,7 +54,7 @@ class _Exchange:
 class AsNewEra:
     """Turns a server's questions into `input_required`, and its notices into streams of changes."""
 
-    def __init__(self, link: Link, greeting: Json) -> None:
+    def __init__(self, link: Link, greeting: Json, *, is_shared: bool) -> None:
         self._link, self._greeting = link, greeting
         self._waiting: dict[str, _Exchange] = {}
         """By the `requestState` with which the client is to come back."""
@@ -63,7 +63,10 @@ class AsNewEra:
         self._listeners: list[tuple[Json, Caller]] = []
         self._subscribed: set[str] = set()
         self._logs_all = False
-        link.owner = attrs.evolve(rpc.NOBODY, notify=self._announce, ask=self._between.ask)
+        self._is_shared = is_shared
+        """Then the next request may be another client's, and so no question is kept for it."""
+        self._ask_later = rpc.NOBODY.ask if is_shared else self._between.ask
+        link.owner = attrs.evolve(rpc.NOBODY, notify=self._announce, ask=self._ask_later)
 
     async def request(self, method: str, params: Json | None, caller: Caller) -> Json:
         given = params or {}
@@ -105,7 +108,7 @@ class AsNewEra:
                 await self._link.request("logging/setLevel", {"level": "debug"}, rpc.NOBODY)
         sent = rpc.without_meta(params, rpc.ENVELOPE)
         if method not in _CAN_ASK:
-            plain = attrs.evolve(caller, notify=exchange.notify, ask=self._between.ask)
+            plain = attrs.evolve(caller, notify=exchange.notify, ask=self._ask_later)
             return await self._link.request(method, sent, plain)
         if "requestState" in params:
             exchange = self._take_answers(params, caller)
@@ -139,7 +142,7 @@ class AsNewEra:
             finally:
                 asked.cancel()
             if exchange.running.done():
-                self._between.questions |= exchange.questions
+                self._between.questions |= {} if self._is_shared else exchange.questions
                 return exchange.running.result()
         state = secrets.token_urlsafe(16)
         self._waiting[state] = exchange

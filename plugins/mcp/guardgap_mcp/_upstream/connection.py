@@ -43,6 +43,12 @@ class Connection:
         if service:
             await service.close()
 
+    def other_name(self, tool: str) -> str:
+        return rpc.prefixed(self.name, tool)
+
+    def failure(self, tool: str, params: Json) -> ServerFailed | None:
+        return self._link.failure if self._link and not rpc.is_new_era(params) else None
+
     async def connect(self, params: Json | None) -> Service:
         """The service for a request with these params.
 
@@ -105,7 +111,7 @@ class Connection:
         }
         greeting = await link.request("initialize", hello, rpc.NOBODY)
         self.capabilities = rpc.part(greeting, "capabilities")
-        bridge = AsNewEra(link, greeting)
+        bridge = AsNewEra(link, greeting, is_shared=self._owner is rpc.NOBODY)
         await link.notify("notifications/initialized", None)
         return bridge
 

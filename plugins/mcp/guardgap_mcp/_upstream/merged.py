@@ -1,7 +1,6 @@
 """Several servers as one."""
 
 import asyncio
-import re
 from collections import Counter
 from collections.abc import Awaitable, Iterable, Sequence
 from typing import Any, TypeVar
@@ -9,7 +8,7 @@ from typing import Any, TypeVar
 import attrs
 
 from guardgap_mcp import _protocol as rpc
-from guardgap_mcp._protocol import Caller, Json, RpcError
+from guardgap_mcp._protocol import Caller, Json, RpcError, ServerFailed
 from guardgap_mcp._upstream.connection import Connection
 
 T = TypeVar("T")
@@ -36,9 +35,13 @@ class Merged:
         self._routes: dict[tuple[str, str], tuple[Connection, str]] = {}
         """By the sort of thing and the name that clients see: its server, and its name there."""
 
-    def own_name(self, tool: str) -> str:
-        """What a tool's own server calls it."""
-        return self._routes["tools", tool][1] if ("tools", tool) in self._routes else tool
+    def other_name(self, tool: str) -> str:
+        server, own = self._routes.get(("tools", tool), (None, tool))
+        return server.other_name(own) if server and own == tool else own
+
+    def failure(self, tool: str, params: Json) -> ServerFailed | None:
+        route = self._routes.get(("tools", tool))
+        return route[0].failure(tool, params) if route else None
 
     async def request(self, method: str, params: Json | None, caller: Caller) -> Json:
         given = params or {}
@@ -51,8 +54,12 @@ class Merged:
         if method in ("tools/call", "prompts/get"):
             server, name = await self._route(sort, given.get("name"), given)
             result = await server.request(method, given | {"name": name}, caller)
-            if task := (rpc.part(result, "task") or result).get("taskId"):
-                self._routes["tasks", str(task)] = server, task
+            task = (rpc.part(result, "task") or result).get("taskId")
+            if (
+                task
+                and self._routes.setdefault(("tasks", str(task)), (server, ""))[0] is not server
+            ):
+                raise ServerFailed(f'"{server.name}" gave its task the id of another server\'s')
             return result
         if method == "completion/complete":
             return await self._complete(given, caller)
@@ -112,13 +119,13 @@ class Merged:
 
     def _name(self, sort: str, server: Connection, item: Json, counts: Counter[str]) -> str:
         name = own = str(item.get("name"))
-        prefix = re.sub(r"[^A-Za-z0-9_-]", "_", server.name)
-        if (counts[own] > 1 and self._routes.get((sort, own)) != (server, own)) or self._routes.get(
-            (sort, f"{prefix}__{own}")
-        ) == (server, own):
-            name = f"{prefix}__{own}"
+        longer = rpc.prefixed(server.name, own)
+        if self._routes.get((sort, longer)) == (server, own):
+            return longer
+        if counts[own] > 1 and self._routes.get((sort, own)) != (server, own):
+            name = longer
         while self._routes.setdefault((sort, name), (server, own)) != (server, own):
-            name = f"{prefix}__{name}"
+            name = rpc.prefixed(server.name, name)
         return name
 
     async def _route(self, sort: str, name: object, params: Json) -> tuple[Connection, str]:

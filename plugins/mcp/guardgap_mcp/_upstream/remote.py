@@ -17,6 +17,7 @@ from guardgap_mcp._servers import Server
 
 _CONNECT_SECONDS = 30
 _CLOSE_SECONDS = 1.5
+_ANY_HTTP_ERROR = "Server returned an error response"
 
 
 class RemoteWire:
@@ -29,6 +30,7 @@ class RemoteWire:
         self._outgoing: asyncio.Queue[Json | None] = asyncio.Queue()
         self._incoming: asyncio.Queue[Json | ServerFailed | None] = asyncio.Queue()
         self._agreed_version: str | None = None
+        self._last_error_status = 0
         self._schemas: dict[str, object] = {}
         self._task = asyncio.create_task(self._run())
 
@@ -82,6 +84,8 @@ class RemoteWire:
         return await stack.enter_async_context(transport)
 
     async def _check_access(self, response: httpx2.Response) -> None:
+        if response.is_error and response.request.method == "POST":
+            self._last_error_status = response.status_code
         if response.status_code == httpx2.codes.UNAUTHORIZED and response.request.method == "POST":
             why = "answered 401. Give its token in a header: the gateway does no OAuth"
             self._incoming.put_nowait(ServerFailed(why))
@@ -94,6 +98,8 @@ class RemoteWire:
             message = received.message.model_dump(by_alias=True, mode="json", exclude_unset=True)
             if getattr(received.metadata, "error_type", None):  # The transport made this one up.
                 message["lost"] = True
+            elif part(message, "error").get("message") == _ANY_HTTP_ERROR:
+                message |= {"lost": True, "error": {"message": f"HTTP {self._last_error_status}"}}
             self._learn(part(message, "result"))
             self._incoming.put_nowait(message)
         self._outgoing.put_nowait(None)

@@ -1,0 +1,42 @@
+"""Notices when the names in the controls or the flags miss the tools that they were meant for."""
+
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+
+from guardgap import kit
+from guardgap_mcp import _protocol as rpc
+from guardgap_mcp._guarding.conversations import Rules
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """As controls match names: in any letter case."""
+    return any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern in patterns)
+
+
+def missed_by_renaming(rules: Rules, tool: str, other_name: str) -> str | None:
+    """Why a call is refused, if a control names its tool only as other servers would have it.
+
+    Otherwise adding or removing a server could free a tool from its control.
+    """
+    for control in () if rules.watch_only else rules.controls:
+        settings = kit.ControlTraits.of(control["kind"]).tool_patterns
+        patterns = [each for name in settings for each in control.get(name) or ()]
+        if matches(other_name, patterns) and not matches(tool, patterns):
+            return (
+                f'{control["kind"]} names "{other_name}", which with these servers is called'
+                f' "{tool}". Mend the controls.'
+            )
+    return None
+
+
+def warn_of_names(rules: Rules, tools: Collection[str], servers: rpc.Servers) -> None:
+    for pattern in rules.trusted:
+        if not any(matches(tool, [pattern]) for tool in tools):
+            rpc.warn(
+                f'warning: --trusted "{pattern}" matches no tool. {kit.suggest(pattern, tools)}'
+            )
+    if renamed := [tool for tool in tools if len(servers.other_name(tool)) < len(tool)]:
+        rpc.warn(
+            "warning: several servers share some names, so guardrails and policies must know"
+            f" these tools as: {', '.join(renamed)}"
+        )
