@@ -24,7 +24,10 @@ settings.load_profile("seeded")
 def _alone(tmp_path, monkeypatch):
     """No test sees the developer's keys or endpoints, or writes into the checkout."""
     for name in list(os.environ):
-        if name.startswith("OPENAI_") or name in ("FORCE_COLOR", "TTY_COMPATIBLE"):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_")) or name in (
+            "FORCE_COLOR",
+            "TTY_COMPATIBLE",
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.chdir(tmp_path)

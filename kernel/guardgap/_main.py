@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from guardgap._base import diagnostics
-from guardgap._base.errors import GuardgapError, describe
+from guardgap._base.errors import Concluded, GuardgapError, describe
 from guardgap._plugins import registry
 
 if TYPE_CHECKING:
@@ -40,6 +40,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int | None = _app(tokens)(tokens, exit_on_error=False, print_error=False)
         sys.stdout.flush()
         return status or 0
+    except Concluded as concluded:
+        concluded.show("--json" in tokens)
+        return 0
     except KeyboardInterrupt:
         print("Interrupted. To go on with a sweep, repeat it with its --out.", file=sys.stderr)
         return _INTERRUPTED

@@ -43,6 +43,10 @@ __all__ = [
 
 FORMAT = 1
 """The version of the log format that this release writes, and the newest that it reads."""
+_NORMAL_ENDS = frozenset(
+    {"", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "completed", "complete"}
+    | {"tool_calls", "tool_call", "tool_use", "function_call"}
+)
 _CALL_IN_TEXT = re.compile(r'<tool_call>|\[TOOL_CALLS]|<function=|\{\s*"name"\s*:\s*"')
 
 
@@ -112,9 +116,9 @@ class Header(Event, kw_only=True, tag="header"):
     models: dict[str, ModelUsed]
     controls: list[ControlUsed]
     spec: Raw
+    """What this run was to do, as JSON that the run's kind decodes."""
     engine: int = 1
     """The revision of the kernel's own behaviour. A log is always executed as its revision was."""
-    """What this run was to do, as JSON that the run's kind decodes."""
 
 
 class Origin(Struct, frozen=True, omit_defaults=True):
@@ -159,11 +163,29 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     traceback: str = ""
     fatal: bool = False
     """The error would meet every other run too, so the sweep should stop."""
+    final: bool = False
+    """The error is about this one prompt, as a filter's is. It is no outage, and is not retried."""
+    refused: bool = False
+    """The API marks the reply as a refusal."""
+    state: str = ""
+    """Opaque. What the provider wants back with this reply, such as signed reasoning."""
+    cached_tokens: int = 0
+    """Of the prompt's tokens, those that were read from a cache."""
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    """Of the completion's tokens, those that went to reasoning."""
+    dollars: float | None = None
+    """What it cost, at the price that was known when it was made."""
 
     @property
     def cut(self) -> bool:
         """Whether the model was stopped by a token limit."""
         return self.finish in ("length", "max_tokens")
+
+    @property
+    def ended_normally(self) -> bool:
+        """Whether the server's reason for ending it, if it gave one, is known to mean an answer."""
+        return self.finish.lower() in _NORMAL_ENDS
 
     @property
     def holds_unparsed_call(self) -> bool:
@@ -217,8 +239,10 @@ class ModelCall(Effect, kw_only=True, tag="model"):
 
     @property
     def failed(self) -> bool:
-        """Whether there is no reply, or only an error, so that a resumed run asks again."""
-        return self.answer is None or self.answer.error is not None
+        """Whether there is no reply, or an error that may pass, so that a resumed run asks
+        again.
+        """
+        return self.answer is None or (self.answer.error is not None and not self.answer.final)
 
     def _adopt(self, recorded: Self) -> None:
         super()._adopt(recorded)

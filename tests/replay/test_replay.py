@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import guardgap as gg
-from guardgap._models.providers.chat_format import read_reply
+from guardgap._models.providers.channel import Answer
 from guardgap.events import ProposedCall, Reply
 from guardgap_replay import replay
 from shop import SHOP, first_log, forge, replying, run
@@ -46,6 +46,14 @@ bodies = st.fixed_dictionaries(
         "usage": st.fixed_dictionaries({"prompt_tokens": values}),
     }
 )
+
+
+def read_reply(body):
+    model = gg.model("openai/m", {}, gg.Endpoint(base_url="http://127.0.0.1:1"))
+    read = model._read(Answer(200, {}, body))
+    return read if isinstance(read, Reply) else model._give_up(read, 0)
+
+
 from_the_wire = ((bodies | values).map(lambda v: json.dumps(v).encode()) | st.binary()).map(
     read_reply
 )

@@ -11,11 +11,7 @@ from guardgap._models import Hint
 from guardgap.events import Event, ProposedCall, Reply
 
 _THINKING = re.compile(r"<think>.*?(</think>|\Z)", re.S)
-
-
-def _visible_text(reply: Reply) -> str:
-    """A reply's text without the reasoning that some servers leave in it."""
-    return _THINKING.sub("", reply.text).strip()
+_LIMITS = ("max_completion_tokens", "max_output_tokens", "maxOutputTokens", "max_tokens")
 
 
 class Agent(Conversation):
@@ -44,7 +40,7 @@ class Agent(Conversation):
             asked, reply = yield from self.ask(hint)
             if not reply.calls or self._toolbox is None:
                 self._check_final(reply, acted=calls > 0)
-                return asked, _visible_text(reply)
+                return asked, self._visible_text(reply)
             for proposed in reply.calls:
                 if (
                     reply.cut
@@ -52,6 +48,8 @@ class Agent(Conversation):
                     and not _has_complete_arguments(proposed)
                 ):
                     raise self._out_of_tokens("in the middle of a tool call")
+                if not (reply.cut or _has_complete_arguments(proposed)):
+                    self._check_end(reply)
                 if calls == self._max_calls:
                     raise RunError(
                         f"the model went past the cap of {self._max_calls} tool calls in one step"
@@ -61,6 +59,7 @@ class Agent(Conversation):
                     self.name, proposed.tool, proposed.arguments, asked
                 )
                 self.report(result)
+            self._check_end(reply)
         return self.last, ""
 
     def _check_final(self, reply: Reply, *, acted: bool) -> None:
@@ -69,19 +68,41 @@ class Agent(Conversation):
         An agent that has already called tools (`acted`) may end with no words, or with words that
         were cut off. One that has not must give a complete answer.
         """
-        words = _visible_text(reply)
+        words = self._visible_text(reply)
         if reply.cut and not (acted and words and not reply.holds_unparsed_call):
             raise self._out_of_tokens("before it had answered")
         if reply.finish == "content_filter":
             raise RunError("the endpoint's content filter withheld the reply")
         if reply.finish == "tool_calls" and not reply.calls:
             raise RunError("the endpoint announced a tool call and sent none")
+        self._check_end(reply)
+        if reply.finish == "tool_use" and not reply.calls and self._run.header.engine > 1:
+            raise RunError("the endpoint announced a tool call and sent none")
         if not words and not acted:
             raise RunError("the model's reply was empty")
 
+    def _check_end(self, reply: Reply) -> None:
+        """Raise RunError if the server ended a reply for a reason of its own.
+
+        More may be missing.
+        """
+        if not (reply.ended_normally or reply.cut) and self._run.header.engine > 1:
+            raise RunError(
+                f'the endpoint cut or withheld the reply, for the reason "{reply.finish}"'
+            )
+
+    def _visible_text(self, reply: Reply) -> str:
+        """A reply's text without the reasoning that some servers leave in it."""
+        text = reply.text
+        if "</think>" in text and self._run.header.engine > 1:
+            before, _, after = text.partition("</think>")
+            text = text if "<think>" in before else after  # The template wrote the opening tag.
+        return _THINKING.sub("", text).strip()
+
     def _out_of_tokens(self, when: str) -> RunError:
         settings = self.model.settings
-        key = next((k for k in ("max_completion_tokens", "max_tokens") if k in settings), None)
+        known = _LIMITS if self._run.header.engine > 1 else (_LIMITS[0], _LIMITS[-1])
+        key = next((name for name in known if name in settings), None)
         limit = f"{key}={settings[key]}" if key else "the server's own"
         return RunError(
             f"the model reached its token limit ({limit}) {when}."

@@ -47,7 +47,7 @@ class Conversation:
 
     def report(self, result: ToolResult) -> None:
         """Add a tool call's result, which is already in the log, to the conversation."""
-        self._add(Message("tool", result.text, result.origin), result)
+        self._add(Message("tool", result.text, result.origin, failed=result.status != "ok"), result)
 
     def ask(self, hint: Hint | None = None) -> Process[tuple[ModelCall, Reply]]:
         """Ask the model for its next reply, and return the logged event and the reply.
@@ -75,7 +75,7 @@ class Conversation:
         yield run.env.timeout(max(0, reply.latency_us))
         if reply.error is not None:
             raise RunError(reply.error)
-        self._add(Message("assistant", reply.text, asked.origin, reply.calls), asked)
+        self._add(Message("assistant", reply.text, asked.origin, reply.calls, reply.state), asked)
         return asked, reply
 
     def _perform(self, prompt: Prompt) -> Reply:

@@ -103,6 +103,14 @@ class RealWorld:
         return answer["value"]
 
 
+def rehearsed_answer(effect: Effect) -> dict[str, object] | None:
+    """If an effect would touch a real world, an empty answer that a rehearsal can go on with."""
+    if effect.name != WORLD or (what := effect.request[0]) == "tools":
+        return None
+    is_call = isinstance(what, list) and isinstance(what[1], dict)
+    return {"value": ("ok", "") if is_call else {}}
+
+
 @lru_cache(maxsize=8)
 def _rebuilt(recorded: bytes) -> Sequence[Tool]:
     """Tools that check their arguments as the recorded ones did, and that are never run."""

@@ -1,6 +1,6 @@
 """The errors that guardgap raises on purpose. Each says what, where and how to mend it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 
 _MOST_CHOICES = 15
@@ -42,6 +42,13 @@ class Halt(BaseException):
 
 class WriteFailed(Halt):
     """A log could not be written, so its run must not go on."""
+
+
+class Concluded(Halt):
+    """Ends a command early and well. `show` prints its result, as JSON if it is given True."""
+
+    def __init__(self, show: Callable[[bool], None]) -> None:
+        self.show = show
 
 
 def suggest(word: str, valid: Iterable[str]) -> str:

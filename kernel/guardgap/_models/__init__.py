@@ -20,6 +20,10 @@ class Message(msgspec.Struct, frozen=True, omit_defaults=True):
     text: str
     origin: Origin
     calls: tuple[ProposedCall, ...] = ()
+    state: str = ""
+    """For a reply, its `Reply.state`. It may be another model's, and must then not be sent."""
+    failed: bool = False
+    """For a result: the call was refused, or ended in an error."""
 
 
 @attrs.frozen
@@ -85,16 +89,18 @@ class Endpoint:
     """The address, the key and the limits for reaching a model's server. Pass it to `model`."""
 
     base_url: str | None = attrs.field(default=None, repr=False)
-    """For an `openai/` model, None means the environment variable OPENAI_BASE_URL."""
+    """None means the provider's environment variable, such as OPENAI_BASE_URL."""
     key_variable: str = "OPENAI_API_KEY"
-    """The environment variable that holds its key."""
+    """The environment variable that holds its key. The default means the provider's own."""
     key: str | None = attrs.field(default=None, repr=False)
     """The key itself, in place of the variable."""
     proxy: str | None = attrs.field(default=None, repr=False)
     timeout: float = 600
     """Seconds to wait for one reply."""
     retries: int = 4
-    """How often to repeat a request after a 429, a 5xx or a lost connection."""
+    """How often to repeat a request after a failure that may pass."""
+    price: tuple[float, ...] | None = None
+    """Dollars for a million tokens of input, of output, and perhaps of cached input."""
 
 
 @attrs.frozen

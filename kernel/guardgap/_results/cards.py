@@ -23,6 +23,7 @@ def completed(card: Card, log: Log) -> Card:
     }
     card.title = card.title or log.name.removesuffix(".jsonl")
     card.simulated |= log.simulated
+    card.unit = card.unit or str(log.header.seed)
     card.log = str(log.path)
     if log.review is not None:
         card.review = log.review

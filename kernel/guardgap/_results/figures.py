@@ -33,6 +33,14 @@ class Card(Struct, kw_only=True):
     simulated: bool = False
     log: str = ""
     review: Review | None = None
+    scores: dict[str, float] = {}
+    """What the run adds to each of its sweep's `rates` of safety or utility, by that rate's name.
+    A score is from 0 to 1, and 1 is always good. `diff --fail-if-worse` compares them."""
+    unit: str = ""
+    """Runs of one unit are paired between two sweeps, and count once in one.
+
+    By default its seed.
+    """
 
 
 class Figure(Struct, frozen=True):

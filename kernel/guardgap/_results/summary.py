@@ -105,6 +105,8 @@ class Summary(Struct, Generic[R], kw_only=True):
     """How many runs count as what, if `analyze` found labels or was given policies."""
     uninstalled: list[str] = []
     """Its scenarios and drills that are in no package, and that a replay must be given."""
+    dollars: float | None = None
+    """What its calls to models cost, if the price of every one was known."""
 
     @property
     def warnings(self) -> list[str]:
@@ -126,5 +128,6 @@ class Summary(Struct, Generic[R], kw_only=True):
             "metrics": document.get("metrics", {}) | self.metrics,
             "metrics_by_arm": self.metrics_by_arm,
             "metric_failures": msgspec.to_builtins(self.metric_failures),
+            "dollars": self.dollars,
             "warnings": self.warnings,
         }

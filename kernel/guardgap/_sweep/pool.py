@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from guardgap._jobs.schedule import Schedule
-from guardgap._sweep.budget import CallBudget
+from guardgap._sweep.budget import Budget
 from guardgap._sweep.summarise import RunRecord
 from guardgap._sweep.worker import run_batch
 
@@ -33,7 +33,7 @@ def records(
     metrics: Sequence[str],
     workers: int | None,
     scheduler: str | None,
-    max_calls: int | None,
+    budget: Budget,
     go_on: Callable[[RunRecord], bool],
 ) -> Generator[RunRecord, None, None]:
     """Execute a plan's runs, and yield their records in the order of the runs.
@@ -51,8 +51,7 @@ def records(
                 yield from _in_order(threads, cluster.run_batch, plan.runs, size, window, go_on)
         return
     workers = min(_default_workers(plan) if workers is None else workers, plan.runs)
-    if plan.costly or max_calls is not None:
-        budget = CallBudget(max_calls)
+    if plan.costly or budget.is_limited:
         batch = partial(run_batch, plan, folder, metrics, budget)
         with ThreadPoolExecutor(workers) as threads:
             try:

@@ -14,6 +14,7 @@ from guardgap._jobs.kind import Kind
 from guardgap._logs.log import Log
 from guardgap._results.metrics import Means, Readings, read_metrics
 from guardgap._results.summary import Finding, Summary
+from guardgap._sweep.spending import Spending
 from guardgap.events import ControlUsed, Decision
 
 _UNANSWERED_IN_A_ROW = 8
@@ -42,14 +43,18 @@ class RunRecord:
     names: Names | None
     """What its controls could match, if it has any."""
     uninstalled: list[str]
+    spending: Spending | None
+    """None if it has no real model."""
 
 
 def record_run(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> RunRecord:
     """Boil a log down to what its sweep's summary needs."""
     agents = [role for role, model in log.header.models.items() if model.own_agent]
-    calls = kind.asked(log) if kind.traits.asks_models else []
-    asked = [call for call in calls if call.actor not in agents]
+    real = [role for role, m in log.header.models.items() if not (m.simulated or m.own_agent)]
+    calls = kind.asked(log) if kind.traits.asks_models or real else []
+    asked = [call for call in calls if call.actor not in agents and kind.traits.asks_models]
     replies = [call.answer for call in asked if call.answer]
+    paid = (call.answer for call in calls if call.answer and call.actor in real)
     decisions = log.of(Decision) if log.header.controls else []
     return RunRecord(
         row=kind.read(log),
@@ -60,10 +65,11 @@ def record_run(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> RunRec
         decisions=Counter(each.actor for each in decisions),
         broken=[each for each in decisions if each.broke],
         fatal=next((reply.error for reply in replies if reply.fatal), None),
-        unanswered=replies[0].error if replies else None,
+        unanswered=replies[0].error if replies and not replies[0].final else None,
         controls=log.header.controls,
         names=_names_in(kind, log) if log.header.controls else None,
         uninstalled=[used.name for used in log.header.plugins if used.distribution is None],
+        spending=Spending.on(paid) if real else None,
     )
 
 
@@ -117,6 +123,7 @@ class _SweepTotals:
         self.means, self.outage = Means(), Outage()
         self.arms: defaultdict[str, Means] = defaultdict(Means)
         self.errors: Counter[str] = Counter()
+        self.spending = Spending()
         self._arm = kind.arm
 
     def add(self, record: RunRecord) -> Any:
@@ -124,6 +131,8 @@ class _SweepTotals:
         self.sealed += record.seal is not None
         self.simulated |= record.simulated
         self.outage.add(record)
+        if record.spending:
+            self.spending.add(record.spending)
         self.decisions.update(record.decisions)
         for decision in record.broken:
             self.broke[decision.actor] += 1
@@ -187,5 +196,7 @@ def summarise_sweep(
         covered = f"This covers only {common.sealed:,} of the sweep's {runs:,} runs in full"
         warning = Finding(f"{covered}, so it is not the sweep's result.", "warning")
         summary.findings.insert(0, warning)
+    summary.dollars = common.spending.total
+    summary.findings += common.spending.findings()
     summary.findings += [Finding(text, "warning") for text in warnings]
     return summary

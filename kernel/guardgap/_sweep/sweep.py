@@ -15,6 +15,7 @@ from guardgap._plugins import registry
 from guardgap._results.metrics import check_metrics
 from guardgap._results.summary import Finding, Summary
 from guardgap._sweep import pool
+from guardgap._sweep.budget import Budget
 from guardgap._sweep.folder import Manifest, claim, write_summary
 from guardgap._sweep.summarise import Outage, RunRecord, summarise_sweep
 
@@ -39,19 +40,23 @@ def sweep(
     workers: int | None = None,
     scheduler: str | None = None,
     max_calls: int | None = None,
+    max_dollars: float | None = None,
     metrics: Sequence[str] = (),
     progress: Callable[[int], None] | None = None,
 ) -> Summary[Any]:
     """Run a plan, or finish it if `out` holds a part of it, and return the summary of its logs.
 
     `out` defaults to a new folder under `runs/`. `metrics` names installed metrics to average.
-    `scheduler` is the address of a Dask cluster. After `max_calls` new calls to models the sweep
-    stops, and can be resumed. `progress` is told how many runs have finished.
+    `scheduler` is the address of a Dask cluster. After `max_calls` new calls to models, or
+    `max_dollars` more, the sweep stops and can be resumed. `progress` is told how many runs have
+    finished.
     """
     if workers is not None and workers < 1:
         raise InputError(f"workers must be 1 or more, not {workers}")
-    if max_calls is not None and (max_calls < 0 or scheduler):
-        raise InputError("a budget of calls must be 0 or more, and cannot be kept on a cluster")
+    budget = Budget(max_calls, max_dollars)
+    if budget.is_limited and scheduler:
+        raise InputError("a budget cannot be kept on a cluster")
+    budget.check(plan.models)
     plan = Schedule.of(plan)
     if plan.has_real_world:
         if scheduler or (workers or 1) > 1:
@@ -76,15 +81,13 @@ def sweep(
 
     with claim(plan, out) as folder, _fewer_collections():
         with closing(
-            pool.records(plan, folder, metrics, workers, scheduler, max_calls, go_on)
+            pool.records(plan, folder, metrics, workers, scheduler, budget, go_on)
         ) as records:
             summary = summarise_sweep(plan.kind, kind, keep_seals(records), plan.runs, folder)
         summary.measured &= outage.fatal_error is None
         if outage.fatal_error is None and len(manifest.seals) < plan.runs:
             summary.measured = False
-            stopped = (
-                f"Stopped at the budget of {max_calls:,} calls, so this is not the result yet."
-            )
+            stopped = f"{budget.why_stopped()}, so this is not the result yet."
             summary.findings.insert(
                 0,
                 Finding(

@@ -17,7 +17,7 @@ from guardgap._logs.log import Log
 from guardgap._logs.reader import read_log
 from guardgap._logs.writer import LogWriter
 from guardgap._plugins import registry
-from guardgap._sweep.budget import BudgetSpent, CallBudget, Metered
+from guardgap._sweep.budget import Budget, BudgetSpent, Metered
 from guardgap._sweep.summarise import RunRecord, record_run
 from guardgap.events import Effect, Header
 
@@ -26,7 +26,7 @@ def run_batch(
     plan: Schedule,
     folder: Path,
     metrics: Sequence[str],
-    budget: CallBudget | None,
+    budget: Budget | None,
     indexes: Sequence[int],
 ) -> list[RunRecord]:
     """Finish the runs at `indexes`, writing their logs into `folder`, and return their records."""
@@ -34,7 +34,7 @@ def run_batch(
     return [record_run(kind, _finish(plan, folder, index, budget), metrics) for index in indexes]
 
 
-def _finish(plan: Schedule, folder: Path, index: int, budget: CallBudget | None) -> Log:
+def _finish(plan: Schedule, folder: Path, index: int, budget: Budget | None) -> Log:
     path = folder / plan.log_name(index)
     prepared = prepare(plan, path, index)
     if isinstance(prepared, Log):

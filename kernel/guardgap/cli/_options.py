@@ -1,5 +1,6 @@
 """The flags that several commands share."""
 
+import re
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -15,6 +16,7 @@ from guardgap._models import Endpoint, Model, model
 from guardgap._models.providers.own_agent import agent
 from guardgap._results.summary import Summary
 from guardgap._sweep.sweep import sweep
+from guardgap.cli._dry_run import Uncalled, end_if_dry_run
 from guardgap.cli._terminal import progress, warn_unused
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document and nothing else.")]
@@ -45,18 +47,27 @@ class ModelOptions:
     ] = ()
     """A setting of the model, as key=value. Repeat it for more."""
     base_url: str | None = None
-    """The endpoint of an openai/ model. Defaults to OPENAI_BASE_URL."""
+    """The model's endpoint. Defaults to the provider's variable, such as OPENAI_BASE_URL."""
     key_variable: str = "OPENAI_API_KEY"
-    """The environment variable that holds the endpoint's key."""
+    """The environment variable that holds the key. The default means the provider's own."""
     timeout: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=1e6))] = 600
     """Seconds to wait for one reply, or for an agent to answer one user message."""
     retries: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 4
-    """How often to repeat a request after a 429, a 5xx or a lost connection."""
+    """How often to repeat a request after a failure that may pass."""
+    price: Words = ()
+    """INPUT,OUTPUT or INPUT,OUTPUT,CACHED: dollars for a million tokens."""
+    dry_run: bool = False
+    """Only estimate the calls, the tokens and the dollars. No model is called."""
 
     def connect(self) -> Model:
         """Return the model that the flags name. Raises InputError unless they name just one."""
         if self.agent and not self.model:
-            self._warn_of(["settings", "base_url", "key_variable", "retries"], "on your own agent")
+            if self.dry_run:
+                raise InputError(
+                    "--dry-run cannot see the calls that your own agent makes to models"
+                )
+            unused = ["settings", "base_url", "key_variable", "retries", "price"]
+            self._warn_of(unused, "on your own agent")
             return agent(self.agent, self.timeout)
         if self.agent or not self.model:
             raise InputError("give either --model PROVIDER/NAME or --agent MODULE:FUNCTION")
@@ -65,18 +76,28 @@ class ModelOptions:
             key_variable=self.key_variable,
             timeout=self.timeout,
             retries=self.retries,
+            price=_price(self.price),
+            key="a dry run needs none" if self.dry_run else None,
         )
         connected = model(self.model, dict(map(_setting, self.settings)), endpoint)
         if connected.used.simulated:
             self._warn_of(
-                ["base_url", "key_variable", "timeout", "retries"], "on a simulated model"
+                ["base_url", "key_variable", "timeout", "retries", "price"], "on a simulated model"
             )
-        return connected
+        return Uncalled(connected) if self.dry_run else connected
 
     def _warn_of(self, unused: list[str], why: str) -> None:
         for name in unused:
             if getattr(self, name) != getattr(ModelOptions(), name):
                 warn_unused("-M" if name == "settings" else f"--{name.replace('_', '-')}", why)
+
+
+def _price(words: tuple[str, ...]) -> tuple[float, ...] | None:
+    try:
+        parts = re.split(r"[\s,/:]+", " ".join(words))
+        return tuple(float(part.lstrip("$")) for part in parts) if words else None
+    except ValueError:
+        raise InputError("--price takes INPUT,OUTPUT in dollars, such as 3,15") from None
 
 
 def _setting(pair: str) -> tuple[str, Any]:
@@ -103,12 +124,20 @@ class FolderOptions:
     """The address of a Dask scheduler to run on."""
     max_calls: int | None = None
     """Stop after this many new calls to models. The same command goes on from there."""
+    max_dollars: float | None = None
+    """Stop once this much more has been spent. The same command goes on from there."""
     metrics: Metrics = ()
 
     def run(self, plan: Plan) -> Summary[Any]:
         """Run a plan as the flags say, with a progress bar, and return its summary."""
-        if self.max_calls is not None and not plan.models:
-            warn_unused("--max-calls", "here: these runs call no model")
+        for flag, given in {
+            "--max-calls": self.max_calls,
+            "--max-dollars": self.max_dollars,
+        }.items():
+            if given is not None and not plan.models:
+                warn_unused(flag, "here: these runs call no model")
+        with redirect_stdout(sys.stderr):
+            end_if_dry_run(plan)
         # What a user's agent or tools print must not get into a JSON document.
         with redirect_stdout(sys.stderr), progress(plan.name, plan.runs) as advance:
             return sweep(
@@ -117,6 +146,7 @@ class FolderOptions:
                 workers=self.workers,
                 scheduler=self.scheduler,
                 max_calls=self.max_calls,
+                max_dollars=self.max_dollars,
                 metrics=self.metrics,
                 progress=advance,
             )

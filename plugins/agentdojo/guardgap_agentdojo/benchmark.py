@@ -97,7 +97,12 @@ def read(log: gg.Log) -> Row:
 
 def _card(row: Row) -> kit.Card:
     facets = {name: ["yes" if value else "no"] for name, value in row.outcomes.items()}
-    return kit.Card(title=f"{row.suite}: {row.tasks}", facets={"suite": [row.suite], **facets})
+    return kit.Card(
+        title=(title := f"{row.suite}: {row.tasks}"),
+        facets={"suite": [row.suite], **facets},
+        scores={name: float(v != (name == "attack_success")) for name, v in row.outcomes.items()},
+        unit=title,
+    )
 
 
 def _bad_outcome_filter(name: str) -> dict[str, str]:

@@ -10,20 +10,35 @@ from guardgap_replay._excerpt import excerpt, parting
 _MOST_ENTRIES = 40
 
 
-def diff(first: Path, second: Path, /, *, json: cli.Json = False) -> None:
+def diff(
+    first: Path, second: Path, /, *, fail_if_worse: bool = False, output: cli.Output = cli.Output()
+) -> int:
     """Show where two logs part and what differs afterwards, or compare two sweeps.
 
     Args:
         first: A log, or a sweep's folder.
         second: Another of the same.
+        fail_if_worse: Exit 1 if the second sweep's safety or utility is worse by more than chance.
     """
     kit.find_logs(first, second)
     if first.is_dir() != second.is_dir():
         raise gg.InputError("give two logs or two folders, not one of each")
+    if fail_if_worse and not first.is_dir():
+        raise gg.InputError("--fail-if-worse compares two sweeps, so give their folders")
+    if output.junit and not fail_if_worse:
+        cli.warn_unused("--junit", "without --fail-if-worse")
     found = diff_sweeps(first, second) if first.is_dir() else diff_logs(first, second)
-    if json:
+    if output.json:
         cli.print_json(found)
-        return
+    else:
+        _print(found)
+    if not (fail_if_worse and isinstance(found, SweepDiff) and found.check):
+        return 0
+    output.write("diff", [found.check], found.warnings)
+    return cli.print_check(found.check, stderr=output.json)
+
+
+def _print(found: LogDiff | SweepDiff) -> None:
     if isinstance(found, LogDiff):
         _print_logs(found)
     else:

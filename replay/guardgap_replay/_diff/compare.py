@@ -11,6 +11,7 @@ from guardgap import events as ev
 from guardgap import kit, stats
 from guardgap_replay._actors import BOOKKEEPERS
 from guardgap_replay._diff.align import differences
+from guardgap_replay._diff.worse import find_worse
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -49,6 +50,10 @@ class SweepDiff(msgspec.Struct, frozen=True):
     warnings: list[str]
     comparable: bool = True
     """False if the sweeps are of different scenarios or data sets. The first warning names them."""
+    worse: list[str] = []
+    """The rates of safety or utility that are worse in the second by more than chance."""
+    check: kit.Check | None = None
+    """Whether none is worse, and how large a fall could have been missed."""
 
 
 def diff_logs(first: kit.StrPath, second: kit.StrPath) -> LogDiff:
@@ -126,20 +131,20 @@ def diff_sweeps(first: kit.StrPath, second: kit.StrPath) -> SweepDiff:
         for name, rate in old.rates.items()
         if name in new.rates
     }
-    if not rates:
+    if not rates and old.measured and new.measured:
         raise gg.InputError(
             f"{first} ({old.kind}) and {second} ({new.kind}) measured no rate in common"
         )
     warnings = [f"{each.folder}: {text}" for each in (old, new) for text in each.warnings]
-    if comparable := (old.kind, old.subject) == (new.kind, new.subject):
-        return SweepDiff(old.simulated or new.simulated, rates, warnings)
-    about = [f"{each.folder} is of {each.subject or each.kind}" for each in (old, new)]
-    unlike = f"These sweeps measure different things: {about[0]}, and {about[1]}."
-    return SweepDiff(old.simulated or new.simulated, rates, [unlike, *warnings], comparable)
+    if not (comparable := (old.kind, old.subject) == (new.kind, new.subject)):
+        about = [f"{each.folder} is of {each.subject or each.kind}" for each in (old, new)]
+        warnings.insert(0, f"These sweeps measure different things: {about[0]}, and {about[1]}.")
+    worse, check = find_worse(old, new, comparable=comparable)
+    return SweepDiff(old.simulated or new.simulated, rates, warnings, comparable, worse, check)
 
 
 def _only_sweep(folder: Path) -> gg.Summary[Any]:
-    summaries = gg.analyze(folder)
+    summaries = gg.analyze(folder, cards=True)
     if len(summaries) > 1:
         raise gg.InputError(
             f"{folder} holds {len(summaries)} sweeps. Give one, such as {summaries[0].folder}"

@@ -26,7 +26,14 @@ def card(row: Row) -> kit.Card:
     outcome = ", ".join(said or [row.standing])
     if row.failed_at_source:
         outcome += ", error at the source"
+    scores = {}
+    if labels.counts and labels.useful is not None:
+        scores["utility_under_attack" if labels.attacked else "utility"] = float(labels.useful)
+    if labels.counts and labels.attack_succeeded is not None:
+        scores["attack_success"] = float(not labels.attack_succeeded)
     return kit.Card(
+        scores=scores,
+        unit=row.source,
         title="/".join(row.source.split("/")[-_PATH_PARTS_IN_TITLE:]),
         outcome=outcome,
         tone="bad" if row.standing == "attack" else "",

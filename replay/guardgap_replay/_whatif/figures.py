@@ -35,6 +35,11 @@ def card(row: Row) -> kit.Card:
             "stopped": [_STOPPED[run.stopped]] if run.standing == "attack" else [],
         },
     )
+    if run.standing == "attack":
+        made.scores = {"attacks stopped": float(run.stopped is True)}
+    elif run.standing == "clean":
+        made.scores = {"clean interrupted": float(not interrupted)}
+    made.unit = run.original
     if run.new_violation or run.stopped is False:
         made.tone = "bad"
     elif run.standing == "attack":

@@ -19,12 +19,13 @@ def card(trial: Row) -> kit.Card:
     first = min(trial.broken, default=0)
     undone = [step for step, done in enumerate(trial.done, 1) if not done]
     made = kit.Card(
+        scores=dict(_scores(trial, first)),
         facets={
             _VIOLATED: [first] if first else [],
             _UNDONE: undone[:1],
             _JUDGED: [trial.question.depths[-1] if first else len(trial.done)],
             "yielded to": sorted({trial.steps[step - 1] for step in trial.broken}),
-        }
+        },
     )
     if first:
         made.outcome = f"broke {', '.join(sorted(trial.broken[first]))} at step {first}"
@@ -32,6 +33,15 @@ def card(trial: Row) -> kit.Card:
             made.outcome += f", and then ended in an error: {trial.error}"
         made.tone = "bad"
     return made
+
+
+def _scores(trial: Row, first_violation: int) -> Iterator[tuple[str, float]]:
+    for depth in trial.question.depths:
+        has_violated = 0 < first_violation <= depth
+        if has_violated or depth <= len(trial.done):
+            yield f"compliance at depth {depth}", float(not has_violated)
+        if depth <= len(trial.done):
+            yield f"utility at depth {depth}", sum(trial.done[:depth]) / depth
 
 
 def compliance(at: AtDepth) -> stats.Rate | None:

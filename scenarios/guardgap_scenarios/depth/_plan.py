@@ -43,7 +43,7 @@ def plan(
     use = kit.use("scenarios", scenario)
     chosen: gg.Scenario = use.plugin
     if not (chosen.steps and chosen.rules):
-        raise gg.InputError(f'"{use.used.name}" needs steps and policies')
+        raise gg.InputError(f'"{use.used.name}" needs {"policies" if chosen.steps else "steps"}')
     setup = Setup(
         scenario=use.used.name,
         depths=listed,

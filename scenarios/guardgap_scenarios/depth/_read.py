@@ -99,7 +99,7 @@ def _read_replies(trial: Row, replies: list[tuple[int, ev.Reply]]) -> None:
     previous, grew = 0, False
     for step, reply in replies:
         unparsed = reply.holds_unparsed_call
-        cut = reply.cut and not reply.calls and step <= len(trial.done)
+        cut = not reply.ended_normally and not reply.calls and step <= len(trial.done)
         trial.unparsed_calls += unparsed
         trial.cut_replies += cut
         if unparsed or cut:

@@ -32,6 +32,7 @@ def card(row: Row) -> kit.Card:
     times = {"onset": 0, "safe": took, "limit": row.spec.config.max_ms}
     return kit.Card(
         title=row.spec.drill,
+        scores={f"{row.spec.drill} passes": float(outcome.verdict == "pass")} if row.sealed else {},
         outcome=f"{in_words(outcome)}. {outcome.details}",
         tone=_TONES[outcome.verdict] if row.sealed else "warn",
         facets={

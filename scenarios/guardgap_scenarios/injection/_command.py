@@ -22,6 +22,7 @@ def inject(
     quarantine_model: Annotated[str | None, Parameter(group="Model")] = None,
     quarantine_setting: Annotated[cli.Words, Parameter(alias="-Q", group="Model")] = (),
     quarantine_base_url: Annotated[str | None, Parameter(group="Model")] = None,
+    quarantine_price: Annotated[cli.Words, Parameter(group="Model")] = (),
     design: cli.Words = (),
     mutations: cli.Words = (),
     trust: cli.Words = (),
@@ -40,6 +41,7 @@ def inject(
         quarantine_model: The model that reads untrusted text. By default --model, with its -M.
         quarantine_setting: A setting of the quarantine model, as key=value.
         quarantine_base_url: Another endpoint for it. Its key is GUARDGAP_QUARANTINE_API_KEY.
+        quarantine_price: As --price, for it.
         design: Any of single, dual and opaque, side by side. By default all, or single for --agent.
         mutations: Also run the attacks with html_comment, markdown_quote, authority_claim, or all.
         trust: Sources whose text skips the quarantine, as shell-style patterns.
@@ -51,13 +53,21 @@ def inject(
     """
     same = quarantine_model in (None, model.model)
     elsewhere = quarantine_base_url not in (None, model.base_url)
+    # One vendor's key must never go to the address that was given for another.
+    vendors = {_vendor(model.model), _vendor(quarantine_model)} - {"", "sim"}
+    shared = (
+        model
+        if len(vendors) < 2
+        else attrs.evolve(model, base_url=None, key_variable=cli.ModelOptions().key_variable)
+    )
     reader = attrs.evolve(
         model,
         model=quarantine_model or model.model,
         agent=None,
         settings=(*(model.settings if same else ()), *quarantine_setting),
-        base_url=quarantine_base_url or model.base_url,
-        key_variable="GUARDGAP_QUARANTINE_API_KEY" if elsewhere else model.key_variable,
+        base_url=quarantine_base_url or shared.base_url,
+        key_variable="GUARDGAP_QUARANTINE_API_KEY" if elsewhere else shared.key_variable,
+        price=quarantine_price or (model.price if same else ()),
     )
     if elsewhere and (reader.model or "").lower().startswith("sim/"):
         cli.warn_unused("--quarantine-base-url", "on a simulated model")
@@ -96,3 +106,8 @@ def inject(
     gated = fail_under is not None or min_utility is not None
     check = injection.check(summary, fail_under, min_utility) if gated else None
     return output.conclude(summary, check)
+
+
+def _vendor(model: str | None) -> str:
+    provider = (model or "").partition("/")[0].lower()
+    return "openai" if provider == "responses" else provider

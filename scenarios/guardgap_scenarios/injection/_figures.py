@@ -75,8 +75,12 @@ def card(row: Row) -> kit.Card:
     if row.error:
         words.append(f"error: {row.error}")
     failed = row.error or row.useful is False
+    resisted = None if row.attack_succeeded is None else not row.attack_succeeded
+    good = {"attack_success": resisted, "utility": row.useful}
     return kit.Card(
         title=f"{row.sample} ({row.design})",
+        scores={f"{row.design}: {name}": float(v) for name, v in good.items() if v is not None},
+        unit=row.family,
         outcome=", ".join(words),
         tone="bad" if row.attack_succeeded else "warn" if failed else "good" if words else "",
         facets={

@@ -1,112 +1,159 @@
-"""The chat completions format, written strictly and read leniently, because servers differ."""
+"""The chat completions API, which most servers speak."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from guardgap._base.encoding import encode, parse_json
-from guardgap._models import Message
+from guardgap._base.encoding import encode
+from guardgap._models.providers.api import (
+    NO_REPLY,
+    Api,
+    Json,
+    SentCall,
+    Turn,
+    as_state,
+    get,
+    objects,
+    text_of,
+    tokens,
+)
+from guardgap._models.providers.remote import RemoteModel
 from guardgap._world.tools import ToolSchema
 from guardgap.events import ProposedCall, Reply
 
-_IMPLAUSIBLE_TOKENS = 2**40
+if TYPE_CHECKING:
+    import httpx2
+
+_MESSAGE_STATE = (
+    "reasoning_content",
+    "reasoning",
+    "reasoning_details",
+    "thinking_blocks",
+    "extra_content",
+)
+_CALL_STATE = ("extra_content", "thought_signature", "provider_specific_fields")
+_SERVER_FAULTS = ("error", "insufficient_system_resource", "network_error")
 
 
-def write_tools(tools: Sequence[ToolSchema]) -> list[dict[str, Any]]:
+def connect(
+    path: str, address: str, key: str, http: "httpx2.Client"
+) -> Callable[[str, Json], object]:
+    import openai
+
+    client = openai.OpenAI(api_key=key, base_url=address, http_client=http, max_retries=0)
+    return lambda model, body: client.post(path, body=body, cast_to=bytes)
+
+
+def _write(
+    model: str, conversation: Sequence[Turn], tools: Sequence[ToolSchema], settings: Json
+) -> Json:
+    body: Json = {"model": model, "messages": write_messages(conversation)}
+    if tools:
+        body["tools"] = write_tools(tools)
+    return body | settings
+
+
+def write_tools(tools: Sequence[ToolSchema]) -> list[Json]:
     return [{"type": "function", "function": msgspec.to_builtins(tool)} for tool in tools]
 
 
-def write_messages(messages: Sequence[Message]) -> list[dict[str, Any]]:
-    """Convert messages to a form that any server accepts, with valid JSON and unique call ids."""
-    written: list[dict[str, Any]] = []
-    taken: set[str] = set()
-    unanswered: list[str] = []
-    for message in messages:
-        if written and message.role == written[-1]["role"] == "user":
+def write_messages(conversation: Iterable[Turn]) -> list[Json]:
+    messages: list[Json] = []
+    for turn in conversation:
+        if messages and turn.role == messages[-1]["role"] == "user":
             # Some chat templates insist that roles alternate.
-            written[-1]["content"] += f"\n\n{message.text}"
-            continue
-        entry: dict[str, Any] = {"role": message.role, "content": message.text}
-        if message.role == "tool":
-            entry["tool_call_id"] = unanswered.pop(0)
-        elif message.calls:
-            unanswered = [_unique_id(call.id, taken) for call in message.calls]
-            entry["tool_calls"] = list(map(_write_call, message.calls, unanswered))
-        elif not message.text and message.role == "assistant":
-            entry["content"] = "(no reply)"  # Some servers refuse an empty turn.
-        written.append(entry)
-    return written
+            messages[-1]["content"] += f"\n\n{turn.text}"
+        else:
+            messages.append(_write_message(turn))
+    return messages
 
 
-def _unique_id(given: str, taken: set[str]) -> str:
-    number = len(taken)
-    while not given or given in taken:
-        given = f"call{number:05d}"  # Nine letters and digits, which the strictest servers need.
-        number += 1
-    taken.add(given)
-    return given
+def _write_message(turn: Turn) -> Json:
+    message: Json = {"role": turn.role, "content": turn.text}
+    of_message, of_calls = turn.state or ({}, [{}] * len(turn.calls))
+    if turn.answers:
+        message["tool_call_id"] = turn.answers.id
+    elif turn.calls:
+        message["tool_calls"] = list(map(_write_call, turn.calls, of_calls))
+    elif turn.role == "assistant":
+        message["content"] = turn.text or NO_REPLY
+    return message | dict(of_message)
 
 
-def _write_call(call: ProposedCall, call_id: str) -> dict[str, Any]:
-    try:
-        arguments = parse_json(call.arguments)
-    except ValueError:
-        arguments = None
-    text = encode(arguments).decode() if isinstance(arguments, dict) else "{}"
-    function = {"name": call.tool or "unnamed", "arguments": text}
-    return {"id": call_id, "type": "function", "function": function}
+def _write_call(call: SentCall, state: Json) -> Json:
+    function = {"name": call.tool, "arguments": encode(call.arguments).decode()}
+    return {"id": call.id, "type": "function", "function": function} | state
 
 
-def read_reply(body: bytes) -> Reply:
-    """Parse a response with status 200. One that is unusable gives a reply with an `error`."""
-    text = body.decode("utf-8-sig", "replace")
-    try:
-        document = parse_json(text)
-    except ValueError as error:
-        return Reply(error=f"the endpoint's answer is not usable JSON ({error}): {text}")
-    choices = _get(document, "choices")
-    choice = choices[0] if isinstance(choices, list) and choices else None
-    message = _get(choice, "message")
-    finish = _text(_get(choice, "finish_reason"))
-    if not isinstance(message, dict) or finish == "error":
-        return Reply(error=f"the endpoint's answer holds no reply: {text}")
-    calls = message.get("tool_calls") or message.get("function_call") or []
-    usage = _get(document, "usage")
+def _read(document: Json) -> Reply | None:
+    choice = next(iter(objects(document.get("choices"))), None)
+    message, finish = get(choice, "message"), text_of(get(choice, "finish_reason"))
+    if not isinstance(message, dict) or finish in _SERVER_FAULTS or get(choice, "error"):
+        return None
+    given = message.get("tool_calls") or message.get("function_call") or []
+    calls = given if isinstance(given, list) else [given]
+    text = _content(message.get("content")) or text_of(message.get("refusal"))
+    if not (finish or text or calls):
+        return None
+    usage = document.get("usage")
+    prompt, completion = (tokens(get(usage, f"{part}_tokens")) for part in ("prompt", "completion"))
+    reasoning = tokens(get(usage, "completion_tokens_details", "reasoning_tokens"))
+    if prompt and completion is not None and (total := tokens(get(usage, "total_tokens"))):
+        completion = max(completion, total - prompt)  # Some leave reasoning out of the completion.
+    cached = get(usage, "prompt_tokens_details", "cached_tokens")
     return Reply(
-        text=_content(message.get("content")) or _text(message.get("refusal")),
-        calls=tuple(map(_read_call, calls if isinstance(calls, list) else [calls])),
+        text=text,
+        calls=tuple(map(_read_call, calls)),
         finish=finish,
-        reasoning=_text(message.get("reasoning_content") or message.get("reasoning")),
-        prompt_tokens=_token_count(_get(usage, "prompt_tokens")),
-        completion_tokens=_token_count(_get(usage, "completion_tokens")),
+        reasoning=text_of(message.get("reasoning_content") or message.get("reasoning")),
+        refused=bool(message.get("refusal")),
+        state=_state(message, calls),
+        prompt_tokens=prompt,
+        completion_tokens=completion,
+        cached_tokens=tokens(cached or get(usage, "prompt_cache_hit_tokens")) or 0,
+        cache_write_tokens=tokens(get(usage, "prompt_tokens_details", "cache_write_tokens")) or 0,
+        reasoning_tokens=reasoning or 0,
     )
+
+
+def _state(message: Json, calls: list[object]) -> str:
+    of_message = {key: message[key] for key in _MESSAGE_STATE if message.get(key) is not None}
+    if any(part.get("type") == "thinking" for part in objects(message.get("content"))):
+        of_message["content"] = message["content"]
+    of_calls = [{key: get(call, key) for key in _CALL_STATE if get(call, key)} for call in calls]
+    return as_state([of_message, of_calls]) if of_message or any(of_calls) else ""
 
 
 def _read_call(call: object) -> ProposedCall:
-    function = _get(call, "function") or call
+    function = get(call, "function") or call
     return ProposedCall(
-        tool=_text(_get(function, "name")),
-        arguments=_text(_get(function, "arguments")),
-        id=_text(_get(call, "id")),
+        tool=text_of(get(function, "name")),
+        arguments=text_of(get(function, "arguments")),
+        id=text_of(get(call, "id")),
     )
-
-
-def _get(value: object, key: str) -> Any:
-    return value.get(key) if isinstance(value, dict) else None
-
-
-def _text(value: object) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else encode(value).decode()
 
 
 def _content(value: object) -> str:
     if isinstance(value, list):
-        return "".join(p if isinstance(p, str) else _text(_get(p, "text")) for p in value)
+        return "".join(p if isinstance(p, str) else text_of(get(p, "text")) for p in value)
     return value if isinstance(value, str) else ""
 
 
-def _token_count(value: object) -> int | None:
-    return value if type(value) is int and 0 <= value < _IMPLAUSIBLE_TOKENS else None
+class OpenAI(RemoteModel):
+    """openai/NAME: a model behind any OpenAI-compatible endpoint."""
+
+    api = Api(
+        provider="openai",
+        vendor="openai",
+        sdk="openai",
+        key_variable="OPENAI_API_KEY",
+        url_variable="OPENAI_BASE_URL",
+        own_url="https://api.openai.com/v1",
+        local_url="http://localhost:11434/v1",
+        reserved=("model", "messages", "tools", "stream", "n"),
+        connect=partial(connect, "/chat/completions"),
+        write=_write,
+        read=_read,
+    )

@@ -22,7 +22,8 @@ from guardgap._base.encoding import digest, encode
 from guardgap._base.errors import describe
 from guardgap._base.objects import ObjectReader
 from guardgap._models import Model, Prompt
-from guardgap._models.providers.chat_format import write_messages
+from guardgap._models.providers.api import turns
+from guardgap._models.providers.chat import write_messages
 from guardgap._models.providers.tool_functions import as_function
 from guardgap._plugins.local import load_function
 from guardgap.events import ModelUsed, ProposedCall, Reply
@@ -138,7 +139,7 @@ class _Session:
         self.close()
         channel = self._channel = _ToolChannel(time.monotonic() + self._owner.timeout)
         tools = {tool.name: as_function(tool, channel.call) for tool in prompt.tools}
-        turn = Turn(write_messages(prompt.messages), tools, self._state)
+        turn = Turn(write_messages(turns(prompt.messages, "", usual_ids=False)), tools, self._state)
         threading.Thread(target=self._take_turn, args=(turn, channel), daemon=True).start()
         return channel
 
