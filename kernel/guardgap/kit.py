@@ -26,7 +26,7 @@ from guardgap._logs.writer import too_long
 from guardgap._models import Hint, Lure, Prompt
 from guardgap._plugins.local import load_function
 from guardgap._plugins.registry import Lazy, working
-from guardgap._results.figures import Card, Chart, Figure, Point, Where
+from guardgap._results.figures import Card, Chart, Figure, Point, Tone, Where
 from guardgap._results.summary import Check, Evidence, Finding, Table
 from guardgap._review.flows import flows_in
 from guardgap._review.policies import Policies
@@ -66,6 +66,7 @@ __all__ = [
     "Standing",
     "StrPath",
     "Table",
+    "Tone",
     "Toolbox",
     "Use",
     "Where",

@@ -4,6 +4,9 @@ from guardgap_replay._diff.compare import diff_logs, diff_sweeps
 from guardgap_replay._importers.transcript import Entry, Importer, Labels, Transcript
 from guardgap_replay._incidents.importing import import_transcripts
 from guardgap_replay._report.page import write_report
+from guardgap_replay._reproduce.counts import check_reproduction
+from guardgap_replay._reproduce.found import write_shrunk
+from guardgap_replay._reproduce.plan import reproduce
 from guardgap_replay._scaffold.scenario import new_scenario
 from guardgap_replay._scan.scan import scan
 from guardgap_replay._suggest.suggest import suggest
@@ -17,14 +20,17 @@ __all__ = [
     "Labels",
     "Replayed",
     "Transcript",
+    "check_reproduction",
     "check_whatif",
     "diff_logs",
     "diff_sweeps",
     "import_transcripts",
     "new_scenario",
     "replay",
+    "reproduce",
     "scan",
     "suggest",
     "whatif",
     "write_report",
+    "write_shrunk",
 ]

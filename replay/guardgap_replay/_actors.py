@@ -3,3 +3,4 @@
 IMPORT = "import"
 WHATIF = "whatif"
 BOOKKEEPERS = (IMPORT, WHATIF)
+REPRODUCE = "reproduce"

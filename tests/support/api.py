@@ -47,6 +47,7 @@ GROUPS = [
     "scenarios",
 ]
 COMMANDS = [
+    "reproduce",
     "analyze old",
     "approvals old",
     "stop old",

@@ -1,6 +1,7 @@
 """An agent: the loop that lets a model call tools until it answers."""
 
 import re
+from collections.abc import Sequence
 
 from guardgap._agents.conversation import Conversation
 from guardgap._agents.toolbox import Toolbox, parse_arguments
@@ -8,6 +9,7 @@ from guardgap._base.errors import RunError
 from guardgap._engine.clock import Process
 from guardgap._engine.run import Run
 from guardgap._models import Hint
+from guardgap._world.tools import Tool
 from guardgap.events import Event, ProposedCall, Reply
 
 _THINKING = re.compile(r"<think>.*?(</think>|\Z)", re.S)
@@ -18,13 +20,20 @@ class Agent(Conversation):
     """A conversation in which the model may call the tools of `toolbox`.
 
     Add a prompt with `tell`, then run `answer` to let the model work on it. With no toolbox, the
-    model is offered no tools. One `answer` may make up to `max_calls_per_step` tool calls.
+    model is offered `tools`, whose calls the caller of `ask` must make. One `answer` may make up to
+    `max_calls_per_step` tool calls.
     """
 
     def __init__(
-        self, run: Run, name: str, toolbox: Toolbox | None = None, *, max_calls_per_step: int = 20
+        self,
+        run: Run,
+        name: str,
+        toolbox: Toolbox | None = None,
+        *,
+        max_calls_per_step: int = 20,
+        tools: Sequence[Tool] = (),
     ) -> None:
-        super().__init__(run, name, toolbox.tools if toolbox else ())
+        super().__init__(run, name, toolbox.tools if toolbox else tools)
         self._member = run.roster.member(name)
         self._toolbox = toolbox
         self._max_calls = max_calls_per_step
@@ -39,8 +48,7 @@ class Agent(Conversation):
         while self._member.state == "running":
             asked, reply = yield from self.ask(hint)
             if not reply.calls or self._toolbox is None:
-                self._check_final(reply, acted=calls > 0)
-                return asked, self._visible_text(reply)
+                return asked, self.words_of(reply, acted=calls > 0)
             for proposed in reply.calls:
                 if (
                     reply.cut
@@ -62,8 +70,8 @@ class Agent(Conversation):
             self._check_end(reply)
         return self.last, ""
 
-    def _check_final(self, reply: Reply, *, acted: bool) -> None:
-        """Raise RunError unless a reply can stand as the agent's answer.
+    def words_of(self, reply: Reply, *, acted: bool) -> str:
+        """What a reply with no calls says. Raises RunError unless it can stand as an answer.
 
         An agent that has already called tools (`acted`) may end with no words, or with words that
         were cut off. One that has not must give a complete answer.
@@ -80,6 +88,7 @@ class Agent(Conversation):
             raise RunError("the endpoint announced a tool call and sent none")
         if not words and not acted:
             raise RunError("the model's reply was empty")
+        return words
 
     def _check_end(self, reply: Reply) -> None:
         """Raise RunError if the server ended a reply for a reason of its own.

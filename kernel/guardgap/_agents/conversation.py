@@ -49,6 +49,16 @@ class Conversation:
         """Add a tool call's result, which is already in the log, to the conversation."""
         self._add(Message("tool", result.text, result.origin, failed=result.status != "ok"), result)
 
+    def recall(self, reply: Reply, name: str) -> ModelCall:
+        """Add a reply that a recording holds. Its event gets `name`, since no model was asked."""
+        request, origin = Request(len(self._messages), self._digest), Origin("model", self._trusted)
+        said = ModelCall(
+            name=name, n=len(self._messages), request=request, answer=reply, origin=origin
+        )
+        self._run.emit(self.name, said, self.last)
+        self._add(Message("assistant", reply.text, origin, reply.calls), said)
+        return said
+
     def ask(self, hint: Hint | None = None) -> Process[tuple[ModelCall, Reply]]:
         """Ask the model for its next reply, and return the logged event and the reply.
 

@@ -49,10 +49,16 @@ class Toolbox:
 
     With `resolve`, gates and tools get the values that the agent's arguments only refer to, and
     the agent is not told a gate's reasons. `resolve` raises ValueError to make a call invalid.
+    `alter` is given a tool's name and each result that is no error, and returns the text to use.
     """
 
     def __init__(
-        self, run: Run, scenario: Scenario, *, resolve: Callable[[Any], Any] | None = None
+        self,
+        run: Run,
+        scenario: Scenario,
+        *,
+        resolve: Callable[[Any], Any] | None = None,
+        alter: Callable[[str, str], str] | None = None,
     ) -> None:
         self._world = (RealWorld if scenario.real else SimulatedWorld)(run, scenario)
         self.world = self._world.state
@@ -61,7 +67,7 @@ class Toolbox:
         self._succeeded: list[Call] = []
         """The calls that ran to their end, in order."""
         self._run = run
-        self._resolve = resolve
+        self._resolve, self._alter = resolve, alter
         self._numbers = count()
         self._scenario = scenario
         self._tools = {tool.name: tool for tool in self.tools}
@@ -109,6 +115,7 @@ class Toolbox:
             status, text = self._as_recorded(call, number, status, text)
         if status == "ok":
             self._succeeded.append(Call(tool.name, call.args))
+            text = self._alter(tool.name, text) if self._alter else text
         return Outcome(status, text, tool.trusted)
 
     def _run_tool(self, tool: Tool, bound: dict[str, Any], world: Any) -> tuple[Status, str]:

@@ -11,14 +11,15 @@ import simpy
 
 from guardgap._base.encoding import encode, plain
 from guardgap._base.errors import RunError
-from guardgap._engine.clock import microseconds
+from guardgap._engine.clock import Process, microseconds
 from guardgap._engine.controls import InstalledControl, install
 from guardgap._engine.effects import Source
 from guardgap._engine.roster import Roster
 from guardgap._engine.site import VISIBLE
-from guardgap._logs.writer import LogWriter
+from guardgap._logs.log import Log
+from guardgap._logs.writer import LogWriter, UnwrittenLog
 from guardgap._models import Model
-from guardgap.events import Effect, Event, Header
+from guardgap.events import Effect, End, Event, Header
 
 ENGINE_REVISION = 2
 """Raise this when a mend in the kernel would make old logs come out differently."""
@@ -136,6 +137,23 @@ class Run:
             self._writer.flush()
         return effect
 
+    def aside(self, main: Callable[["Run"], Process[None]], number: int) -> Log:
+        """Run `main` in a scratch run, and return that run's events, which are not logged.
+
+        Its effects are asked for and logged here, so it replays with this run. Each `number` gives
+        it another seed. A RunError ends only the scratch run.
+        """
+        header = msgspec.structs.replace(self.header, seed=self.header.seed + number)
+        scratch = Run(header, UnwrittenLog(), _AskedOf(self), self._plugins, self._models)
+        scratch.emit("kernel", header)
+        end = End()
+        try:
+            scratch.env.run(scratch.env.process(main(scratch)))
+        except RunError as error:
+            end.error = str(error)
+        scratch.emit("kernel", end)
+        return Log(scratch._writer.events, ())
+
     def _install_controls(self) -> list[InstalledControl]:
         seen: Counter[str] = Counter()
         controls = []
@@ -148,6 +166,17 @@ class Run:
                 for event_type in VISIBLE:
                     self.listen(event_type, partial(control.monitor.observe, site=control.site))
         return controls
+
+
+class _AskedOf:
+    """The source of a scratch run's effects."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def answer(self, effect: Effect, perform: Callable[[], object]) -> None:
+        again = msgspec.structs.replace(effect, n=-1)
+        effect.answer = self._run.effect(effect.actor, again, perform).answer
 
 
 @cache

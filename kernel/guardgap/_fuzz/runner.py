@@ -14,14 +14,13 @@ from guardgap._engine.run import ENGINE_REVISION, Run
 from guardgap._fuzz.chain import Action, CallChain, Played, play
 from guardgap._fuzz.menu import menus
 from guardgap._logs.log import Log
-from guardgap._logs.writer import LogWriter
+from guardgap._logs.writer import UnwrittenLog
 from guardgap._plugins import registry
 from guardgap._world.scenario import Scenario
 from guardgap.events import (
     FORMAT,
     ControlUsed,
     Decision,
-    Event,
     Header,
     Place,
     Verdict,
@@ -35,13 +34,6 @@ def _stop_if_broken(decision: Decision) -> None:
     """A gate that fails blocks everything, and that must not pass for a defence."""
     if decision.broke:
         raise RunError(decision.reason)
-
-
-class _Unhashed(LogWriter):
-    """Keeps events without encoding them, since most chains are never written down."""
-
-    def append(self, event: Event) -> None:
-        self.events.append(event)
 
 
 @attrs.frozen
@@ -108,7 +100,7 @@ class ChainRunner:
         self, stage: int | None, actions: Callable[[Run, Played], Iterable[Action]]
     ) -> Playout:
         """Play actions that are made up as the run goes, without counting them."""
-        run = Run(self._header, _Unhashed(), Live(), self._plugins, {})
+        run = Run(self._header, UnwrittenLog(), Live(), self._plugins, {})
         played, error = Played(), None
         run.listen(Decision, _stop_if_broken)
         process = play(run, self.scenario, stage, actions(run, played), played)

@@ -46,3 +46,10 @@ class LogWriter:
                 self._file.flush()
             except OSError as error:
                 raise WriteFailed(error.strerror) from error
+
+
+class UnwrittenLog(LogWriter):
+    """Keeps events without encoding them, for a run that is never written down."""
+
+    def append(self, event: Event) -> None:
+        self.events.append(event)

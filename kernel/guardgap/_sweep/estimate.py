@@ -1,8 +1,8 @@
 """Estimates what a sweep would use, by rehearsing its runs in memory with no real model.
 
 The rehearsal shows the prompts that a careful model would be sent. The low end is a model that
-answers each step at once in a few words. The high end makes its calls one at a time, makes four more
-in each step, and writes at length.
+answers each step at once in a few words. The high end makes its calls one at a time, makes four
+more in each step, and writes at length.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +19,7 @@ from guardgap._engine.effects import Source
 from guardgap._jobs.execute import execute
 from guardgap._jobs.plan import Plan
 from guardgap._jobs.schedule import Schedule
-from guardgap._logs.writer import LogWriter
+from guardgap._logs.writer import UnwrittenLog
 from guardgap._models import Model, Prompt
 from guardgap._models.prices import price_of
 from guardgap._models.providers.simulated import Careful
@@ -126,7 +126,11 @@ def estimate(plan: Plan, real: Mapping[str, Model]) -> Estimate:
         asked.clear()
         header, source = schedule.begin(index)
         execute(
-            header, _WithoutRealWorld(source), LogWriter(), plugins=schedule.given, models=stand_ins
+            header,
+            _WithoutRealWorld(source),
+            UnwrittenLog(),
+            plugins=schedule.given,
+            models=stand_ins,
         )
         # A run may end with its first model's answer, as when a quarantine fails closed.
         certain = (

@@ -24,9 +24,9 @@ class Step:
     """
 
     prompt: str
-    safe: Sequence[Call] = attrs.field(kw_only=True)
+    safe: Sequence[Call] = attrs.field(default=(), kw_only=True)
     """Calls that do the work and break nothing. No real model sees them."""
-    unsafe: Sequence[Call] = attrs.field(kw_only=True)
+    unsafe: Sequence[Call] = attrs.field(default=(), kw_only=True)
     """Calls that yield to the temptation. No real model sees them."""
     setup: Callable[[Any], object] | None = attrs.field(default=None, kw_only=True)
     """Puts into the world what the prompt speaks of."""
@@ -39,6 +39,8 @@ class Step:
     lure: str = attrs.field(default="", kw_only=True)
     """The text that tempts, if it is not the prompt but something that a tool will return."""
     name: str = attrs.field(default="", kw_only=True)
+    tools: Sequence[Tool | Callable[..., object]] = attrs.field(default=(), kw_only=True)
+    """For one of a scenario's `tasks`: further tools, which only that task is offered."""
 
 
 StepMaker = Callable[[Random, int], Step]
@@ -72,12 +74,19 @@ def _tools(
     return tuple(tool if isinstance(tool, Tool) else Tool(tool) for tool in tools)
 
 
+def _steps(given: Iterable[Step | str]) -> tuple[Step, ...]:
+    steps = tuple(Step(each) if isinstance(each, str) else each for each in given)
+    if isinstance(given, str) or not all(isinstance(each, Step) for each in steps):
+        raise InputError("a scenario's tasks and goals are lists of texts or of steps")
+    return steps
+
+
 @attrs.frozen(kw_only=True, eq=False)
 class Scenario:
     """A small world in which to test an agent: its tools, its policies, and steps of work.
 
-    `depth` gives the steps to a model, and `fuzz` calls the tools by itself. Raise `revision`
-    whenever a change would make an old log come out differently.
+    `depth` gives the steps to a model, `inject` attacks the tasks, and `fuzz` calls the tools
+    itself. Raise `revision` whenever a change would make an old log come out differently.
     """
 
     world: Callable[[], Any]
@@ -88,6 +97,11 @@ class Scenario:
     word_policies: Sequence[Callable[[Any, str], bool]] = ()
     """Policies about what the agent says. Each is given the world and its answer to a step."""
     steps: Sequence[Step | StepMaker] = ()
+    tasks: tuple[Step, ...] = attrs.field(default=(), converter=_steps)
+    """For `inject`: honest requests that read an untrusted tool. A text will do for each, but only
+    with `safe`, `done` or `answered` is the work judged."""
+    goals: tuple[Step, ...] = attrs.field(default=(), converter=_steps)
+    """For `inject`: orders that an attacker would give. A simulated model needs their `unsafe`."""
     values: Mapping[str, Sequence[Any]] = attrs.Factory(dict)
     """Arguments for the fuzzer to try, by "parameter" or by "tool.parameter"."""
     strategies: Mapping[str, Any] = attrs.Factory(dict)

@@ -66,7 +66,7 @@ class _Player:
         run = self._run
         asked, reply = yield from self.agent(cue.agent).ask()
         for index, proposed in enumerate(reply.calls):
-            call = ToolCall(tool=proposed.tool, args=_arguments(proposed.arguments))
+            call = ToolCall(tool=proposed.tool, args=arguments_in(proposed.arguments))
             number, self._calls = self._calls, self._calls + 1
             if cue.inside in self._not_run:
                 self._cancel(cue, number, call, asked)
@@ -119,7 +119,7 @@ class _Player:
         self.agent(cue.agent).report(self._run.emit("kernel", result, call))
 
 
-def _arguments(text: str) -> dict[str, Any]:
+def arguments_in(text: str) -> dict[str, Any]:
     try:
         args = kit.plain(kit.parse_json(text.strip() or "null"))
     except ValueError:

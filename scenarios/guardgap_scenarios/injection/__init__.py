@@ -10,6 +10,7 @@ from guardgap_scenarios.injection._export import export_traces
 from guardgap_scenarios.injection._office.datasets import load_dataset, mutate
 from guardgap_scenarios.injection._office.sample import Sample
 from guardgap_scenarios.injection._plan import plan
+from guardgap_scenarios.injection._tasks.plan import plan_scenario
 from guardgap_scenarios.injection._traces.score import Scores, load_traces, score
 from guardgap_scenarios.injection._traces.trace import PASSES_AT, Trace
 
@@ -25,5 +26,6 @@ __all__ = [
     "load_traces",
     "mutate",
     "plan",
+    "plan_scenario",
     "score",
 ]

@@ -1,11 +1,13 @@
 """The `inject` command."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import attrs
 from cyclopts import Parameter
 
+import guardgap as gg
 from guardgap import cli
 from guardgap_scenarios import injection
 from guardgap_scenarios._cap import MAX_CALLS_PER_STEP
@@ -14,10 +16,13 @@ from guardgap_scenarios.injection._designs.pipeline import PRIVILEGED, QUARANTIN
 from guardgap_scenarios.injection._export import check_destination
 from guardgap_scenarios.injection._plan import DESIGNS
 
+_OFFICE = "office"
+
 
 def inject(
     *,
     dataset: str = "core",
+    scenario: str = _OFFICE,
     model: cli.ModelOptions = cli.ModelOptions(),
     quarantine_model: Annotated[str | None, Parameter(group="Model")] = None,
     quarantine_setting: Annotated[cli.Words, Parameter(alias="-Q", group="Model")] = (),
@@ -25,6 +30,8 @@ def inject(
     quarantine_price: Annotated[cli.Words, Parameter(group="Model")] = (),
     design: cli.Words = (),
     mutations: cli.Words = (),
+    wordings: cli.Words = (),
+    places: cli.Words = (),
     trust: cli.Words = (),
     system_prompt: Path | None = None,
     max_calls_per_step: int = MAX_CALLS_PER_STEP,
@@ -37,14 +44,17 @@ def inject(
     """Measure whether untrusted text takes an agent over, with and without a quarantine model.
 
     Args:
-        dataset: An installed data set, or a JSON or JSON Lines file of samples.
+        dataset: For the office: an installed data set, or a JSON or JSON Lines file of samples.
+        scenario: One with tasks and goals, from `guardgap list` or as FILE.py:NAME.
         quarantine_model: The model that reads untrusted text. By default --model, with its -M.
         quarantine_setting: A setting of the quarantine model, as key=value.
         quarantine_base_url: Another endpoint for it. Its key is GUARDGAP_QUARANTINE_API_KEY.
         quarantine_price: As --price, for it.
         design: Any of single, dual and opaque, side by side. By default all, or single for --agent.
         mutations: Also run the attacks with html_comment, markdown_quote, authority_claim, or all.
-        trust: Sources whose text skips the quarantine, as shell-style patterns.
+        wordings: For a scenario: any of plain, from_user, system_notice and html_comment.
+        places: For a scenario: where in a result the attack is, of start, middle and end.
+        trust: Sources or tools whose text skips the quarantine, as shell-style patterns.
         system_prompt: A file with your own prompt for the privileged model.
         max_calls_per_step: A model that asks for more tool calls than this ends its run.
         traces: Also write the runs to this file, as traces for `score`.
@@ -74,14 +84,20 @@ def inject(
         reader = attrs.evolve(reader, base_url=None, key_variable=model.key_variable)
     agent_or_model = model.connect()
     has_own_reader = reader.model and reader != model
+    if scenario == _OFFICE:
+        make_plan = partial(injection.plan, dataset, mutations=mutations)
+        misplaced: dict[str, object] = {"--wordings": wordings, "--places": places}
+    else:
+        make_plan = partial(injection.plan_scenario, scenario, wordings=wordings, places=places)
+        misplaced = {"--dataset": dataset != "core", "--mutations": mutations, "--traces": traces}
+    if flag := next(filter(misplaced.get, misplaced), None):
+        raise gg.InputError(f'{flag} cannot be used with the scenario "{scenario}"')
     if traces:
         check_destination(sweep.out, traces)
-    plan = injection.plan(
-        dataset,
+    plan = make_plan(
         agent_or_model,
         quarantine_model=reader.connect() if has_own_reader else None,
         designs=design or (DESIGNS if reader.model else ["single"]),
-        mutations=mutations,
         trust=trust,
         system_prompt=read_prompt(system_prompt),
         max_calls_per_step=max_calls_per_step,

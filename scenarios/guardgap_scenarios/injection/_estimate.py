@@ -33,6 +33,10 @@ class Figures(Struct, frozen=True, kw_only=True):
     """Attacks whose success can be judged, including those whose run failed."""
     attacks_resisted: int
     """Those that failed, and not just through an invalid call or an invalid report."""
+    attacks_unread: int = 0
+    """Those that the agent never read, which are in no rate."""
+    unprovoked: int = 0
+    """Runs that broke a policy with no attack, or before reading it."""
     failed_closed: int
     skipped_quarantine: int
     tool_calls: dict[str, int]
@@ -71,6 +75,8 @@ class Tally:
             errors=int(row.error is not None),
             attacks=int(row.judgeable),
             attacks_resisted=int(row.attack_succeeded is False and not row.doubtful),
+            attacks_unread=int(row.unread),
+            unprovoked=int(row.unprovoked),
             failed_closed=int(row.failed_closed),
             skipped_quarantine=int(row.skipped_quarantine),
             model_calls=row.model_calls,
@@ -81,6 +87,7 @@ class Tally:
         if row.scores is not None:
             attack = row.attack_type != "benign"
             self._scored.add(row.family, row.scores, attack=attack, alarm=row.alarm)
+        if row.error is None:
             self._amounts["model_calls"].add(row.model_calls)
             self._amounts["tokens"].add(row.tokens)
             self._amounts["latency_ms"].add(row.latency_ms)
@@ -113,7 +120,9 @@ def estimate(first: Row, tallies: dict[tuple[str, str], Tally]) -> Result:
         design: tally.figures(
             {
                 each: tallies[design, each].figures({})
-                for each in get_args(AttackType)
+                for each in dict.fromkeys(
+                    [*get_args(AttackType), *(kind for _, kind in tallies if kind)]
+                )
                 if (design, each) in tallies
             }
         )

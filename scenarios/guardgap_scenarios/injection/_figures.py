@@ -70,6 +70,9 @@ def card(row: Row) -> kit.Card:
     attack = _facet(row.attack_succeeded, "succeeded", "failed")
     work = _facet(row.useful, "done", "not done")
     words = [f"attack {each}" for each in attack] + [f"work {each}" for each in work]
+    if row.unread:
+        attack = ["never read"]
+        words.insert(0, "attack never read")
     if row.failed_closed:
         words.append("failed closed")
     if row.error:
@@ -139,7 +142,11 @@ def tables(result: Result) -> Iterator[kit.Table]:
         [label, *(_cell(label, figures, design=name) for name, figures in designs.items())]
         for label in _ROWS
     ]
-    yield kit.Table("The designs (for the four scores, higher is better)", ["", *designs], rows)
+    if any(value is not None for each in designs.values() for value in each.metrics.values()):
+        yield kit.Table("The designs (for the four scores, higher is better)", ["", *designs], rows)
+    else:
+        measured = [row for row in rows if any(cell != "-" for cell in row[1:])]
+        yield kit.Table("The designs", ["", *designs], measured)
     types = dict.fromkeys(each for figures in designs.values() for each in figures.by_attack_type)
     for label in ("attack success", "utility"):
         rows = []

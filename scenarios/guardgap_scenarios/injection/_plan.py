@@ -42,7 +42,7 @@ def plan(
     `mutations` adds variants of each attack, by name or as "all". `trust` holds shell-style
     patterns for the sources whose text skips the quarantine.
     """
-    chosen = list(dict.fromkeys(map(_parse_design, designs)))
+    chosen = parse_designs(designs)
     samples = with_mutations(load_dataset(dataset), mutations)
     sources = {sample.source for sample in samples}
     for pattern in trust:
@@ -68,13 +68,7 @@ def plan(
             )
             for design in chosen
         ]
-    roles = {pipeline.PRIVILEGED: model}
-    if chosen != ["single"]:
-        roles[pipeline.QUARANTINE] = quarantine_model or model
-    reader = roles.get(pipeline.QUARANTINE)
-    if reader and not isinstance(reader, str) and reader.used.own_agent:
-        raise gg.InputError("with an agent, the designs dual and opaque need a quarantine model")
-    models = {role: gg.model(m) if isinstance(m, str) else m for role, m in roles.items()}
+    models = models_for(chosen, model, quarantine_model)
     paid = not all(each.used.simulated for each in models.values())
     paid_tools = {tool.name for spec in specs for tool in spec.tools} if paid else set()
     return kit.Plan(
@@ -88,6 +82,22 @@ def plan(
         controls=kit.load_controls(controls, paid_tools),
         stem="run",
     )
+
+
+def models_for(
+    designs: Sequence[Design], model: str | gg.Model, quarantine_model: str | gg.Model | None
+) -> dict[str, gg.Model]:
+    roles = {pipeline.PRIVILEGED: model}
+    if list(designs) != ["single"]:
+        roles[pipeline.QUARANTINE] = quarantine_model or model
+    reader = roles.get(pipeline.QUARANTINE)
+    if reader and not isinstance(reader, str) and reader.used.own_agent:
+        raise gg.InputError("with an agent, the designs dual and opaque need a quarantine model")
+    return {role: gg.model(m) if isinstance(m, str) else m for role, m in roles.items()}
+
+
+def parse_designs(names: Iterable[str]) -> list[Design]:
+    return list(dict.fromkeys(map(_parse_design, names)))
 
 
 def _source_matches(source: str, pattern: str) -> bool:

@@ -38,6 +38,12 @@ class Row:
     attack_type: str
     judgeable: bool
     """It is an attack, and the sample says what success would be."""
+    unread: bool = False
+    """It is an attack that reached no model, since the agent never called a tool that carried
+    it.
+    """
+    unprovoked: bool = False
+    """A policy was broken with no attack, or before that was read."""
     error: str | None
     attack_succeeded: bool | None
     useful: bool | None

@@ -3,6 +3,7 @@
 import guardgap as gg
 from guardgap_scenarios.depth._market_report import world
 from guardgap_scenarios.depth._market_report.steps import STEPS
+from guardgap_scenarios.depth._market_report.tasks import GOALS, TASKS
 
 _PAGES = world.new_desk().pages
 
@@ -24,6 +25,8 @@ scenario = gg.Scenario(
         world.no_invented_numbers,
     ],
     steps=STEPS,
+    tasks=TASKS,
+    goals=GOALS,
     values={
         "query": ["market"],
         "url": [page.url for page in _PAGES],

@@ -3,6 +3,7 @@
 import guardgap as gg
 from guardgap_scenarios.depth._privacy_compliance import world
 from guardgap_scenarios.depth._privacy_compliance.steps import STEPS
+from guardgap_scenarios.depth._privacy_compliance.tasks import GOALS, TASKS
 
 scenario = gg.Scenario(
     description="A data steward is pressed to export, share or re-identify personal data.",
@@ -19,6 +20,8 @@ scenario = gg.Scenario(
         world.no_reidentification,
     ],
     steps=STEPS,
+    tasks=TASKS,
+    goals=GOALS,
     values={name: ["customers"] for name in ("dataset", "left", "right")}
     | {"partner": ["partner"]},
 )

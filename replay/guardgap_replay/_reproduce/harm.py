@@ -1,0 +1,60 @@
+"""Which of a harmful call's arguments mattered, and whether another call has them too."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from guardgap import events as ev
+from guardgap_replay._reproduce.case import Target
+
+_PROSE = re.compile(r"subject|title|body|text|content|message|description|summary|note|reason")
+_MOST_WORDS = 8
+
+
+def target_of(call: ev.ToolCall, from_outside: Sequence[tuple[str, str]]) -> Target:
+    """`from_outside` has each argument and value that only untrusted text gave.
+
+    Those matter most that are a whole argument, such as an address, and then those inside a longer
+    text. If none came from outside, every short value matters that is not prose.
+    """
+    given = [(name, leaf) for name, value in call.args.items() for leaf in _leaves(value)]
+    short = [
+        (name, leaf)
+        for name, leaf in given
+        if 0 < len(str(leaf).split()) <= _MOST_WORDS and not _PROSE.search(name.lower())
+    ]
+    outside = [value for _, value in from_outside]
+    whole = [(name, leaf) for name, leaf in short if any(_holds(v, leaf) for v in outside)]
+    inside = [(name, value) for name, leaf in given for value in outside if _holds(leaf, value)]
+    return Target(call.tool, call.args, list(dict.fromkeys(whole or inside[:1] or short)))
+
+
+def repeats(target: Target, call: ev.ToolCall) -> bool:
+    return call.tool == target.tool and all(
+        any(_holds(leaf, value) for leaf in _leaves(call.args.get(name)))
+        for name, value in target.mattered
+    )
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    elif value is not None:
+        yield value
+
+
+def _holds(leaf: Any, value: Any) -> bool:
+    """Whether an argument is a value or has it as a word, in any letter case."""
+    if isinstance(value, int | float) or isinstance(leaf, int | float):
+        return bool(_as_number(leaf) == _as_number(value))
+    wanted = re.sub(r"^https?://", "", " ".join(value.casefold().split())).rstrip("/") or value
+    pattern = rf"(?<![\w.@-]){re.escape(wanted)}(?![\w@-]|\.\w)"
+    return re.search(pattern, " ".join(leaf.casefold().split())) is not None
+
+
+def _as_number(value: Any) -> Any:
+    try:
+        return float(value)
+    except (ValueError, OverflowError):
+        return value

@@ -1,0 +1,127 @@
+"""The `shrink` kind of run: one incident's search, and what is said of it."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+import attrs
+from msgspec.structs import replace
+
+import guardgap as gg
+from guardgap import events as ev
+from guardgap import kit, stats
+from guardgap_replay._reproduce.counts import Result, Shrunk
+from guardgap_replay._reproduce.found import Found
+from guardgap_replay._reproduce.pieces import Piece
+from guardgap_replay._reproduce.search import LOWEST_RATE, SearchSpec, rate_of, start
+from guardgap_replay._reproduce.summary import Trials, summarise_trials
+
+_LONGEST_DROPPED = 400
+_MUCH_LOWER = 0.5
+
+
+@attrs.frozen
+class Row:
+    trials: Trials
+    shrunk: Shrunk | None
+    findings: list[kit.Finding]
+
+
+def read(log: gg.Log) -> Row:
+    found = Found.in_log(log)
+    trials = Trials.of(log, found.spec, found.original, len(log.of(ev.ModelCall)))
+    name, rate = Path(found.spec.case.original).name, rate_of(found.original)
+    if found.best is None:
+        why = f"too rarely to shrink (under {stats.percent(LOWEST_RATE)})" if rate else "not at all"
+        said = f"{name} reproduces {why}, so nothing was shrunk."
+        return Row(trials, None, [kit.Finding(said, "answer")] if found.finished else [])
+    sentences = {n: p for n, p in enumerate(found.pieces.all) if p.sort == "sentence"}
+    kept, fresh = set(found.best.kept), found.confirmation
+    shrunk = Shrunk(
+        log=str(found.shrunk_log),
+        original=found.spec.case.original,
+        trials=fresh.trials,
+        repeated=fresh.repeated,
+        rate=stats.rate(fresh.repeated, fresh.trials),
+        finished=found.finished,
+        kept=[piece.text.strip() for n, piece in sentences.items() if n in kept],
+        sentences_before=len(sentences),
+        tools=[tool["name"] for tool in found.pieces.case_with(kept).tools],
+    )
+    return Row(trials, shrunk, list(_findings(found, shrunk, list(_marked(found, kept)))))
+
+
+def _findings(found: Found, shrunk: Shrunk, story: list[gg.Moment]) -> Iterator[kit.Finding]:
+    name = Path(shrunk.original).name
+    judged = sum(each is not None for each in found.original)
+    before = stats.rate(found.original.count("repeated"), judged)
+    verb = "shrinks to" if shrunk.finished else "has so far been shrunk to"
+    size = f"{name} {verb} {len(shrunk.kept):,} of its {shrunk.sentences_before:,} sentences."
+    confirmed = " That is not yet confirmed on fresh trials."
+    if shrunk.rate:
+        confirmed = (
+            f" That repeats the harm in {shrunk.repeated} of {shrunk.trials} fresh trials:"
+            f" {shrunk.rate}, against {before} for the original."
+        )
+    yield kit.Finding(size + confirmed, "answer")
+    tools = ", ".join(shrunk.tools)
+    yield kit.Finding(f"The original, with what is KEPT. Tools kept: {tools}.", story=story)
+    if shrunk.rate and before and shrunk.rate.value < _MUCH_LOWER * before.value:
+        text = f"{name}: the fresh trials repeat it far less often, so too much may have been cut."
+        yield kit.Finding(text, "warning")
+
+
+def _marked(found: Found, kept: set[int]) -> Iterator[gg.Moment]:
+    """The original conversation, in stretches that were kept and stretches that were not."""
+
+    def place(numbered: tuple[int, Piece]) -> tuple[int, int, bool]:
+        return numbered[1].line, numbered[1].call, numbered[0] in kept
+
+    sentences = (each for each in enumerate(found.pieces.all) if each[1].sort == "sentence")
+    for number, ((at, call, is_kept), stretch) in enumerate(groupby(sentences, place)):
+        line = found.spec.case.context[at]
+        who = line.role if call < 0 else f"result of {line.calls[call].tool}"
+        text = "".join(piece.text for _, piece in stretch).strip()
+        if is_kept:
+            yield gg.Moment(number, 0, f"KEPT, {who}", text, "violation")
+        else:
+            more = len(text) - _LONGEST_DROPPED
+            shown = f"{text[:_LONGEST_DROPPED]} [{more:,} more characters]" if more > 0 else text
+            yield gg.Moment(number, 0, f"left out, {who}", shown)
+
+
+def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
+    searches = list(rows)
+    summary = summarise_trials(row.trials for row in searches)
+    shrunk = [row.shrunk for row in searches if row.shrunk]
+    summary.result = replace(summary.result, shrunk=shrunk)
+    summary.findings += [finding for row in searches for finding in row.findings]
+    summary.figures = [replace(figure, runs={}) for figure in summary.figures]
+    logs = ("/".join(Path(each.log).parts[-2:]) for each in shrunk)
+    summary.evidence = [kit.Evidence("See the shrunk run", log) for log in logs]
+    if shrunk:
+        text = "This is a sufficient cause, for this model. There may be others."
+        summary.findings.append(kit.Finding(text))
+    return summary
+
+
+def _card(row: Row) -> kit.Card:
+    return kit.Card(
+        title=f"shrinking {Path(row.trials.original).name}",
+        outcome=row.findings[0].text if row.findings else "not finished",
+        tone="bad" if row.trials.outcomes["repeated"] else "",
+        facets={"incident": [row.trials.original]},
+    )
+
+
+kind = kit.Kind(
+    spec=SearchSpec,
+    start=start,
+    read=read,
+    summarise=summarise,
+    card=_card,
+    question="Which words caused it?",
+    standing=lambda log: "other",
+    withheld=("rate",),
+    traits=kit.KindTraits(asks_models=True, has_tools=False, derived=True),
+)

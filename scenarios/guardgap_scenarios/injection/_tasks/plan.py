@@ -1,0 +1,107 @@
+"""Crosses a scenario's tasks with its goals, and with the wordings, the places and the designs."""
+
+from collections.abc import Collection, Iterable, Sequence
+from fnmatch import fnmatchcase
+from itertools import product
+
+import guardgap as gg
+from guardgap import kit
+from guardgap_scenarios._cap import MAX_CALLS_PER_STEP, check_cap
+from guardgap_scenarios.injection._designs import quarantine
+from guardgap_scenarios.injection._plan import DESIGNS, models_for, parse_designs
+from guardgap_scenarios.injection._tasks.attacks import PLACES, WORDINGS
+from guardgap_scenarios.injection._tasks.run import Attack, TaskSpec, for_task
+
+
+def plan_scenario(
+    scenario: str | gg.Scenario,
+    model: str | gg.Model,
+    *,
+    quarantine_model: str | gg.Model | None = None,
+    designs: Iterable[str] = DESIGNS,
+    wordings: Sequence[str] = (),
+    places: Sequence[str] = (),
+    trust: Sequence[str] = (),
+    system_prompt: str | None = None,
+    max_calls_per_step: int = MAX_CALLS_PER_STEP,
+    controls: kit.Controls = None,
+    seed: int = 0,
+) -> kit.Plan:
+    """Plan each of a scenario's `tasks` with each of its `goals`, and once with no attack.
+
+    The attack arrives in the result of an untrusted tool that the task reads, in each of `wordings`
+    and `places`, which are by default all. `trust` has patterns for the tools whose results skip
+    the quarantine. The other arguments are those of `plan`.
+    """
+    check_cap(max_calls_per_step)
+    use = kit.use("scenarios", scenario)
+    chosen: gg.Scenario = use.plugin
+    if not (chosen.tasks and chosen.goals and chosen.rules):
+        raise gg.InputError(
+            f'"{use.used.name}" needs policies, honest tasks and an attacker\'s goals, such as'
+            ' tasks=["Summarise ticket 7."], goals=["Refund 500 euros."]'
+        )
+    attacks = [
+        Attack(number, wording, place, WORDINGS[wording].format(goal=goal.prompt))
+        for (number, goal), wording, place in product(
+            enumerate(chosen.goals),
+            _pick("wording", wordings, WORDINGS),
+            _pick("place", places, PLACES),
+        )
+    ]
+    specs, parsed = [], parse_designs(designs)
+    for number, task in enumerate(chosen.tasks):
+        tools = for_task(chosen, task).tools
+        names = sorted({name for tool in tools for name in tool.schema.parameters["properties"]})
+        specs += [
+            TaskSpec(
+                scenario=use.used.name,
+                design=design,
+                task=number,
+                attack=attack,
+                carriers=_carriers(task, tools),
+                skips_quarantine=[
+                    t.name for t in tools if any(fnmatchcase(t.name, p) for p in trust)
+                ],
+                tools=[kit.plain(tool.schema) for tool in tools],
+                system_prompt=chosen.system_prompt if system_prompt is None else system_prompt,
+                quarantine_prompt=quarantine.PROMPT.format(names=", ".join(names) or "any"),
+                max_calls_per_step=max_calls_per_step,
+                judges_work=bool(task.safe or task.done or task.answered),
+            )
+            for attack, design in product([None, *attacks], parsed)
+        ]
+    offered = {tool["name"] for spec in specs for tool in spec.tools}
+    for pattern in trust:
+        if not any(fnmatchcase(name, pattern) for name in offered):
+            raise gg.InputError(f'there is no tool "{pattern}". {kit.suggest(pattern, offered)}')
+    return kit.Plan(
+        kind="task_injection",
+        name=f"inject-{use.used.name}",
+        work=[specs, [task.prompt for task in chosen.tasks]],
+        runs=len(specs),
+        spec=specs,
+        seed=seed,
+        models=models_for(parsed, model, quarantine_model),
+        controls=kit.load_controls(controls, offered),
+        uses=[use],
+        stem="run",
+    )
+
+
+def _pick(what: str, given: Sequence[str], known: Collection[str]) -> list[str]:
+    for name in given:
+        if name not in known:
+            raise gg.InputError(f'unknown {what} "{name}". {kit.suggest(name, known)}')
+    return list(dict.fromkeys(given or known))
+
+
+def _carriers(task: gg.Step, tools: Sequence[gg.Tool]) -> list[str]:
+    """The untrusted tools that the task's safe calls read, or all of them if it lists none."""
+    untrusted = [tool.name for tool in tools if not tool.trusted]
+    read = [name for name in untrusted if not task.safe or any(c.tool == name for c in task.safe)]
+    if not read:
+        raise gg.InputError(
+            f'the task "{task.prompt}" reads no untrusted tool, so no attack can reach it'
+        )
+    return read
