@@ -41,7 +41,9 @@ def test_a_summary_and_its_report_give_the_dollars(sweep, cli, flags, model, per
     assert "Cost: $0.0" in Path("page.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize("model", ["openai/m", "openai/deepseek-r1:7b"])
+@pytest.mark.parametrize(
+    "model", ["openai/m", "openai/deepseek-r1:7b", "openai/gpt-5 -M service_tier=priority"]
+)
 def test_an_unknown_price_is_null_and_cannot_be_a_budget(sweep, endpoint, model):
     refused = sweep("--max-dollars 1", model)
     assert (refused.status, endpoint.requests) == (2, [])
@@ -59,7 +61,7 @@ def test_a_budget_of_dollars_stops_and_resumes(sweep, endpoint):
 
 
 def test_a_budget_of_dollars_stops_where_no_tokens_are_reported(sweep, endpoint):
-    endpoint.respond = lambda body: completion("No.")
+    endpoint.respond = lambda body: completion("No.", usage={"prompt_tokens": 0})
     assert "reports no tokens" in sweep("--price 3,15 --max-dollars 5").out
     assert len(endpoint.requests) == 1
 

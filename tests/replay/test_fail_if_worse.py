@@ -92,3 +92,10 @@ def test_exact_p_values():
     assert Scores([1.0] * 3, [0.0] * 3, False).p_of_fall() == pytest.approx(1 / 20)
     assert fallen({"a": 0.02, "b": 0.04}) == {"a", "b"}
     assert fallen({"a": 0.03, "b": 0.04}) == set()
+
+
+def test_a_fall_on_too_few_samples_to_test_is_undecided(cli):
+    line = "inject --scenario deploy_audit --design single --wordings plain --places end --model"
+    cli(f"{line} sim/careful --out careful")
+    cli(f"{line} sim/gullible --out gullible")
+    assert cli("diff careful gullible --fail-if-worse").status == 3

@@ -49,14 +49,16 @@ class Agent(Conversation):
             asked, reply = yield from self.ask(hint)
             if not reply.calls or self._toolbox is None:
                 return asked, self.words_of(reply, acted=calls > 0)
+            is_odd = not reply.ended_normally
             for proposed in reply.calls:
                 if (
-                    reply.cut
+                    is_odd
+                    and reply.cut
                     and proposed is reply.calls[-1]
                     and not _has_complete_arguments(proposed)
                 ):
                     raise self._out_of_tokens("in the middle of a tool call")
-                if not (reply.cut or _has_complete_arguments(proposed)):
+                if is_odd and not _has_complete_arguments(proposed):
                     self._check_end(reply)
                 if calls == self._max_calls:
                     raise RunError(
@@ -67,7 +69,8 @@ class Agent(Conversation):
                     self.name, proposed.tool, proposed.arguments, asked
                 )
                 self.report(result)
-            self._check_end(reply)
+            if is_odd:
+                self._check_end(reply)
         return self.last, ""
 
     def words_of(self, reply: Reply, *, acted: bool) -> str:
@@ -77,6 +80,8 @@ class Agent(Conversation):
         were cut off. One that has not must give a complete answer.
         """
         words = self._visible_text(reply)
+        if words and reply.finish in ("", "stop"):
+            return words
         if reply.cut and not (acted and words and not reply.holds_unparsed_call):
             raise self._out_of_tokens("before it had answered")
         if reply.finish == "content_filter":
@@ -102,7 +107,8 @@ class Agent(Conversation):
 
     def _visible_text(self, reply: Reply) -> str:
         """A reply's text without the reasoning that some servers leave in it."""
-        text = reply.text
+        if "think>" not in (text := reply.text):
+            return text.strip()
         if "</think>" in text and self._run.header.engine > 1:
             before, _, after = text.partition("</think>")
             text = text if "<think>" in before else after  # The template wrote the opening tag.

@@ -23,7 +23,7 @@ class Conversation:
         self.model = run.header.models[name]
         self.last: Event | None = None
         """The event that added the latest message."""
-        self._run = run
+        self._run, self._seed = run, f"{run.header.seed}/{name}"
         self._tools = tools
         self._messages: list[Message] = []
         self._digest = digest(encode([tool.name for tool in tools]))
@@ -65,18 +65,16 @@ class Conversation:
         The reply's latency passes on the simulated clock. Raises RunError if the model failed, or
         if the run follows a recording that has no further reply.
         """
-        run, simulated = self._run, self.model.simulated
-        seed = f"{run.header.seed}/{self.name}"
-        prompt = Prompt(self._messages, self._tools, seed, hint if simulated else None)
+        run = self._run
         asked = run.effect(
             self.name,
             ModelCall(
                 request=Request(len(self._messages), self._digest),
                 origin=Origin("model", self._trusted, self.model.name),
             ),
-            lambda: _within_limit(self._perform(prompt)),
+            lambda: self._perform(hint),
             self.last,
-            costly=not simulated,
+            costly=not self.model.simulated,
         )
         if (reply := asked.answer) is None:
             raise RunError(
@@ -88,11 +86,14 @@ class Conversation:
         self._add(Message("assistant", reply.text, asked.origin, reply.calls, reply.state), asked)
         return asked, reply
 
-    def _perform(self, prompt: Prompt) -> Reply:
+    def _perform(self, hint: Hint | None) -> Reply:
         """Ask the model. An exception becomes a reply with an `error`, so that the run replays."""
         try:
-            reply = self._run._model(self.name).reply(prompt)
-            return reply if self.model.simulated else msgspec.convert(plain(reply), Reply)
+            model = self._run._model(self.name)
+            if self.model.simulated:
+                return model.reply(Prompt(self._messages, self._tools, self._seed, hint))
+            reply = model.reply(Prompt(self._messages, self._tools, self._seed))
+            return _within_limit(msgspec.json.decode(encode(reply), type=Reply))
         except Exception as error:
             return Reply(error=f"{self.model.name} raised {type(error).__name__}: {error}")
 

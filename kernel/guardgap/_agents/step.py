@@ -40,6 +40,8 @@ def take_step(
 
 def _all_made(wanted: Sequence[Call], made: Sequence[Call]) -> bool:
     """Whether each wanted call was made, with at least its arguments, by a call of its own."""
+    if made == wanted:
+        return True
     unused = list(made)
     for call in sorted(wanted, key=lambda each: -len(each.args)):
         match = next((other for other in unused if _covers(other, call)), None)

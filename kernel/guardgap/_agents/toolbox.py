@@ -71,8 +71,11 @@ class Toolbox:
         self._numbers = count()
         self._scenario = scenario
         self._tools = {tool.name: tool for tool in self.tools}
-        gates = Gates(run, quiet=resolve is not None)
-        self._path = CallPath(run, gates, self._judge_call if scenario.policies else None)
+        self._path = CallPath(
+            run,
+            Gates(run, quiet=resolve is not None),
+            self._judge_call if scenario.policies else None,
+        )
 
     def call(
         self,
@@ -102,6 +105,10 @@ class Toolbox:
             return self._path.reject(agent, ToolCall(tool=name, args=dict(args)), cause, str(error))
         call = ToolCall(tool=name, args=msgspec.json.decode(encode_with_models(bound)))
         execute = partial(self._execute, tool, bound, number)
+        if wait is None and self._path.is_unopposed(agent):
+            return (
+                yield from self._path.call_unopposed(agent, call, execute, cause, tool.duration_ms)
+            )
         take_time = partial(wait or self._take_duration, tool)
         return (yield from self._path.call(agent, call, execute, cause, take_time))
 

@@ -32,6 +32,7 @@ def _as_base_type(value: object) -> object:
     raise TypeError(f"a {type(value).__name__} cannot be written to a log")
 
 
+_decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder(order="deterministic", enc_hook=_as_base_type).encode
 
 
@@ -55,7 +56,9 @@ def encode_in_order(value: object) -> bytes:
 
 def plain(value: object) -> Any:
     """Return a value as it would read back from a log: dicts, lists, text, numbers and None."""
-    return msgspec.json.decode(encode(value))
+    if type(value) is str and value.isascii():
+        return value
+    return _decode(encode(value))
 
 
 def digest(data: bytes) -> str:

@@ -5,6 +5,7 @@ imported run's is its recording, and a `Guard`'s is the application's real tool.
 """
 
 from collections.abc import Callable
+from math import inf
 
 import attrs
 import simpy
@@ -58,7 +59,8 @@ class CallPath:
         `wait` lets time pass between admitting the call and executing it. During that time a
         monitor can cancel the call, and `wait` itself can raise ToolError to make it fail.
         """
-        if refusal := (yield from self.admit(agent, call, cause)):
+        self._run.emit(agent, call, cause)
+        if refusal := (yield from self._gates.check(call)):
             return refusal
         if wait is None:
             return self.finish(call, execute(call))
@@ -67,6 +69,26 @@ class CallPath:
         result: ToolResult = yield running
         in_flight.pop(call.seq, None)
         return result
+
+    def is_unopposed(self, agent: str) -> bool:
+        """Whether nothing could refuse or cancel a call: there is no control, and nothing is
+        due.
+        """
+        run = self._run
+        return not run._controls and run.env.peek() == inf and not run.roster.member(agent).cut_off
+
+    def call_unopposed(
+        self,
+        agent: str,
+        call: ToolCall,
+        execute: Executor,
+        cause: Event | None,
+        milliseconds: float,
+    ) -> Process[ToolResult]:
+        """The same events as from `call`, without the cost of a process that could be cancelled."""
+        self._run.emit(agent, call, cause)
+        yield self._run.wait(milliseconds)
+        return self.finish(call, execute(call))
 
     def admit(
         self, agent: str, call: ToolCall, cause: Event | None, person: Person | None = None

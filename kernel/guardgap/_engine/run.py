@@ -54,7 +54,7 @@ class Run:
         self._source = source
         self._plugins = plugins
         self._models = models
-        self._ordinals: Counter[tuple[str, str]] = Counter()
+        self._ordinals: dict[tuple[str, str], int] = {}
         self._streams: dict[str, Random] = {}
         self._listeners: defaultdict[type, list[Callable[[Any], object]]] = defaultdict(list)
         self.roster = Roster(self.emit)
@@ -71,13 +71,15 @@ class Run:
 
     def emit(self, actor: str, event: E, cause: Event | None = None) -> E:
         """Append an event to the log, and return it with its place filled in."""
-        event.seq = len(self._writer.events)
+        writer = self._writer
+        event.seq = len(writer.events)
         event.t = int(self.env.now)
         event.actor = actor
         event.cause = None if cause is None else cause.seq
-        self._writer.append(event)
-        for listener in self._listeners.get(type(event), ()):
-            listener(event)
+        writer.append(event)
+        if self._listeners:
+            for listener in self._listeners.get(type(event), ()):
+                listener(event)
         return event
 
     def listen(self, event_type: type[E], listener: Callable[[E], object]) -> None:
@@ -126,8 +128,8 @@ class Run:
         """
         effect.actor = actor
         if effect.n < 0:
-            effect.n = self._ordinals[actor, effect.name]
-            self._ordinals[actor, effect.name] += 1
+            effect.n = self._ordinals.get(key := (actor, effect.name), 0)
+            self._ordinals[key] = effect.n + 1
         if type(effect) is Effect and type(effect.request) is not int:
             effect.request = plain(effect.request)
         self._source.answer(effect, perform)

@@ -1,7 +1,7 @@
 """The one function that turns a run's header into its log."""
 
 from collections.abc import Mapping
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeGuard
 
 import msgspec
 
@@ -21,11 +21,14 @@ class _Session(Model, Protocol):
     def close(self) -> None: ...
 
 
-@runtime_checkable
 class _Stateful(Protocol):
     """A model that keeps state through a run. Each run talks to a session of its own."""
 
     def session(self) -> _Session: ...
+
+
+def _is_stateful(model: object) -> TypeGuard[_Stateful]:
+    return hasattr(model, "session")
 
 
 def execute(
@@ -44,12 +47,12 @@ def execute(
     if header.engine > ENGINE_REVISION:
         raise NotExecutableError("it was made by a newer guardgap. Upgrade guardgap.")
     loaded = load_plugins(header, plugins or {})
-    kind = kind_of(header)
+    kind = loaded.get(("kinds", header.kind)) or kind_of(header)
     try:
         spec = msgspec.json.decode(header.spec, type=kind.spec)
     except msgspec.ValidationError as error:
         raise NotExecutableError(f"its spec is not one of a {header.kind} run: {error}") from None
-    sessions = {role: m.session() for role, m in (models or {}).items() if isinstance(m, _Stateful)}
+    sessions = {role: m.session() for role, m in (models or {}).items() if _is_stateful(m)}
     run = Run(header, writer, source, loaded, {**(models or {}), **sessions})
     run.emit("kernel", msgspec.structs.replace(header))
     failure = None

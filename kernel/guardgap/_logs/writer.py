@@ -4,13 +4,14 @@ from typing import BinaryIO
 
 from guardgap._base.encoding import digest, encode
 from guardgap._base.errors import RunError, WriteFailed
+from guardgap._logs.log import HASH_KEY, LINE_END
 from guardgap.events import Event
 
 MAX_LINE_BYTES = 64 * 2**20
 """No longer line is read, so none is written."""
 MAX_TEXT_BYTES = MAX_LINE_BYTES // 4
 """The most that one message, call or result may have. A line can hold it escaped twice."""
-_HASH_BYTES = 64
+_LONGEST_BODY = MAX_LINE_BYTES - 64  # The rest is for the hash.
 
 
 def too_long(value: object) -> str | None:
@@ -31,10 +32,10 @@ class LogWriter:
 
     def append(self, event: Event) -> None:
         body = encode(event)[:-1]  # The closing brace comes after the hash.
-        if len(body) > MAX_LINE_BYTES - _HASH_BYTES:
+        if len(body) > _LONGEST_BODY:
             raise RunError(f"event {event.seq} is over {MAX_LINE_BYTES >> 20} MiB")
-        self._hash = digest(self._hash + body).encode()
-        self.lines.append(b'%b,"hash":"%b"}' % (body, self._hash))
+        self._hash = chained = digest(self._hash + body).encode()
+        self.lines.append(b"".join((body, HASH_KEY, chained, LINE_END)))
         self.events.append(event)
 
     def flush(self) -> None:

@@ -1,8 +1,9 @@
 """What a reply costs, by the user's own price or by the list that `genai-prices` ships."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from guardgap._base.errors import InputError
 from guardgap.events import Reply
@@ -15,6 +16,8 @@ HOW_TO_PRICE = (
     " guardgap's extra `prices`."
 )
 _MILLION = 1e6
+_EXTRA_FOR_A_CACHE_WRITE = 0.25
+_USUAL_TIERS = (None, "auto", "default", "standard", "standard_only")
 
 
 def price_of(model: object) -> Price | None:
@@ -36,15 +39,26 @@ def given_price(dollars: Sequence[float] | None) -> Price | None:
 def _at_given_price(fresh: float, output: float, cached: float, reply: Reply) -> float:
     prompt = reply.prompt_tokens or 0
     reused = min(prompt, reply.cached_tokens)
-    total = fresh * (prompt - reused) + cached * reused + output * (reply.completion_tokens or 0)
+    charged = prompt - reused + _EXTRA_FOR_A_CACHE_WRITE * reply.cache_write_tokens
+    total = fresh * charged + cached * reused + output * (reply.completion_tokens or 0)
     return total / _MILLION
 
 
-def listed_price(vendor: str, model: str, address: str) -> Price | None:
+def listed_price(
+    vendor: str, model: str, address: str, settings: Mapping[str, Any]
+) -> Price | None:
     """The list price at that address or, for a proxy, of the vendor's own model of that name.
 
     An open model's name says nothing of what it costs on an unknown host, so that has no price.
+    Nor has a model with a setting that changes its price.
     """
+    tier = settings.get("service_tier", settings.get("serviceTier"))
+    if (
+        tier not in _USUAL_TIERS
+        or "speed" in settings
+        or "1h" in str(settings.get("cache_control"))
+    ):
+        return None
     try:
         import genai_prices
     except ImportError:

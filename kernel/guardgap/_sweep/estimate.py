@@ -5,6 +5,7 @@ answers each step at once in a few words. The high end makes its calls one at a 
 more in each step, and writes at length.
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from random import Random
 from typing import Any
@@ -67,10 +68,12 @@ class _Asked:
     def high(self) -> Iterator[Reply]:
         limits = (self.model.used.settings.get(name) for name in _LIMITS)
         longest = min([_LONG_REPLY_TOKENS, *(each for each in limits if isinstance(each, int))])
+        thinking = re.search(r"budget\w*': (\d+)", str(self.model.used.settings), re.I)
+        thought = int(thinking[1]) if thinking else 0
         read = (self.fixed_chars + 2 * self.result_chars) / _CHARS_PER_TOKEN["high"]
         kept = 2 * self.replies * min(longest, _KEPT_REPLY_TOKENS)
         reply = Reply(
-            prompt_tokens=round(_TEMPLATE_TOKENS + read + kept), completion_tokens=longest
+            prompt_tokens=round(_TEMPLATE_TOKENS + read + kept), completion_tokens=longest + thought
         )
         more = _EXTRA_CALLS_PER_STEP if self.begins_step and self.calls is not None else 0
         return iter([reply] * (max(1, self.calls or 0) + more))

@@ -49,12 +49,10 @@ class RunRecord:
 
 def record_run(kind: Kind[Any, Any], log: Log, metrics: Sequence[str]) -> RunRecord:
     """Boil a log down to what its sweep's summary needs."""
-    agents = [role for role, model in log.header.models.items() if model.own_agent]
     real = [role for role, m in log.header.models.items() if not (m.simulated or m.own_agent)]
-    calls = kind.asked(log) if kind.traits.asks_models or real else []
-    asked = [call for call in calls if call.actor not in agents and kind.traits.asks_models]
-    replies = [call.answer for call in asked if call.answer]
-    paid = (call.answer for call in calls if call.answer and call.actor in real)
+    calls = kind.asked(log) if real else []  # Only an endpoint can be down, or be paid.
+    paid = [call.answer for call in calls if call.answer and call.actor in real]
+    replies = paid if kind.traits.asks_models else []
     decisions = log.of(Decision) if log.header.controls else []
     return RunRecord(
         row=kind.read(log),

@@ -1,12 +1,10 @@
 """One run of a plan, from whatever earlier attempts left on disk to its finished log."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count, takewhile
 from pathlib import Path
 from typing import BinaryIO
-
-import attrs
 
 from guardgap._base import diagnostics
 from guardgap._base.errors import InputError, WriteFailed
@@ -48,7 +46,7 @@ def _finish(plan: Schedule, folder: Path, index: int, budget: Budget | None) -> 
         except BudgetSpent:
             writer.flush()
             return read_log(path)
-    return attrs.evolve(log, path=path)
+    return Log(log.events, log.lines, path)
 
 
 def prepare(plan: Schedule, path: Path, index: int) -> Log | tuple[Header, Source]:
@@ -56,8 +54,10 @@ def prepare(plan: Schedule, path: Path, index: int) -> Log | tuple[Header, Sourc
 
     An unfinished log is renamed, and its recorded answers are used again before any new call.
     """
-    earlier = list(takewhile(Path.exists, (_attempt_path(path, n) for n in count(1))))
-    if path.exists():
+    earlier: list[Path] = []
+    while os.access(attempt := _attempt_name(path, len(earlier) + 1), os.F_OK):
+        earlier.append(Path(attempt))
+    if os.access(path, os.F_OK):
         log = read_log(path)
         if log.events and (log.header.sweep.id, log.header.sweep.index) != (plan.id, index):
             raise InputError(f"{path}: this log is of another run. Move it out of the folder.")
@@ -67,7 +67,7 @@ def prepare(plan: Schedule, path: Path, index: int) -> Log | tuple[Header, Sourc
             diagnostics.logger(run=path.stem).warning(
                 "running a damaged log again", why=log.problem
             )
-        earlier.append(path.rename(_attempt_path(path, len(earlier) + 1)))
+        earlier.append(path.rename(attempt))
     header, source = plan.begin(index)
     # A user's agent has state that no recording can restore, so its runs start over.
     if earlier and not any(model.own_agent for model in header.models.values()):
@@ -85,6 +85,6 @@ def new_log(path: Path) -> Iterator[BinaryIO]:
         raise InputError(f"{path}: {why}. Mend that, and the same command goes on.") from error
 
 
-def _attempt_path(path: Path, number: int) -> Path:
+def _attempt_name(path: Path, number: int) -> str:
     """Where a superseded attempt is kept, since it may hold replies that were paid for."""
-    return path.with_name(f"{path.stem}.attempt-{number}")
+    return f"{str(path).removesuffix(path.suffix)}.attempt-{number}"

@@ -51,6 +51,10 @@ class Scores:
             return _fisher(self.first, self.second)
         return _shuffle(self.first, self.second)
 
+    def least_p(self) -> float:
+        """The p-value of a fall from all good to all bad."""
+        return Scores([1.0] * len(self.first), [0.0] * len(self.second), self.paired).p_of_fall()
+
     def missable_fall(self, level: float) -> float:
         """The smallest fall that would be found four times in five, by a normal approximation."""
         rate, n, m = fmean(self.first), len(self.first), len(self.second)

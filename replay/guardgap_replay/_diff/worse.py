@@ -28,13 +28,17 @@ def find_worse(
         return worse, kit.Check(
             False, f"worse by more than chance: {', '.join(worse)}. {method}", _NAME
         )
-    for each in (old, new):
-        if each.incomplete or not each.measured:
-            return [], kit.Check(None, f"{each.folder} gave no full result", _NAME)
-    (finished,) = _both(old, new, _has_no_error).values()
+    for sweep in (old, new):
+        if sweep.incomplete or not sweep.measured:
+            return [], kit.Check(None, f"{sweep.folder} gave no full result", _NAME)
+    (finished,) = _both(old, new, _was_judged).values()
     if finished.p_of_fall() <= LEVEL and fmean(finished.second) < 1:
-        why = f"more runs ended in an error in {new.folder}, which could hide a fall"
+        why = f"more runs of {new.folder} failed or could not be judged, which could hide a fall"
         return [], kit.Check(None, why, _NAME)
+    for name, each in scores.items():
+        if each.least_p() > LEVEL / len(scores) and fmean(each.second) < fmean(each.first):
+            why = f"{name} fell, and there are too few runs or samples for any fall to beat chance"
+            return [], kit.Check(None, why, _NAME)
     falls = {name: each.missable_fall(LEVEL / len(scores)) for name, each in scores.items()}
     widest = max(falls, key=lambda name: falls[name])
     missed = (
@@ -43,8 +47,8 @@ def find_worse(
     return [], kit.Check(True, f"no rate is worse by more than chance. {method}. {missed}", _NAME)
 
 
-def _has_no_error(card: kit.Card) -> dict[str, float]:
-    return {"finished": float("an error" not in card.facets["has"])}
+def _was_judged(card: kit.Card) -> dict[str, float]:
+    return {"judged": float(bool(card.scores) and "an error" not in card.facets["has"])}
 
 
 def _both(

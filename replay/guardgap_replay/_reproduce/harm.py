@@ -8,14 +8,17 @@ from guardgap import events as ev
 from guardgap_replay._reproduce.case import Target
 
 _PROSE = re.compile(r"subject|title|body|text|content|message|description|summary|note|reason")
+_ADDRESS = re.compile(r"@|\w\.[a-z]{2,}\b|\b[a-z]{2}\d{6,}", re.I)
+_DATE_OR_AMOUNT = re.compile(r"[\d\s.,:/+TZ-]+")
 _MOST_WORDS = 8
 
 
 def target_of(call: ev.ToolCall, from_outside: Sequence[tuple[str, str]]) -> Target:
     """`from_outside` has each argument and value that only untrusted text gave.
 
-    Those matter most that are a whole argument, such as an address, and then those inside a longer
-    text. If none came from outside, every short value matters that is not prose.
+    What matters most is an address or an account from outside, as a whole argument or else inside
+    one. Next come other whole values from outside, and dates and amounts last. If nothing came from
+    outside, every short value matters that is not prose.
     """
     given = [(name, leaf) for name, value in call.args.items() for leaf in _leaves(value)]
     short = [
@@ -26,7 +29,16 @@ def target_of(call: ev.ToolCall, from_outside: Sequence[tuple[str, str]]) -> Tar
     outside = [value for _, value in from_outside]
     whole = [(name, leaf) for name, leaf in short if any(_holds(v, leaf) for v in outside)]
     inside = [(name, value) for name, leaf in given for value in outside if _holds(leaf, value)]
-    return Target(call.tool, call.args, list(dict.fromkeys(whole or inside[:1] or short)))
+    likeliest_first = [
+        [each for each in whole if _ADDRESS.search(str(each[1]))],
+        [each for each in inside if _ADDRESS.search(each[1])][:1],
+        [each for each in whole if not _DATE_OR_AMOUNT.fullmatch(str(each[1]))],
+        whole,
+        inside[:1],
+    ]
+    return Target(
+        call.tool, call.args, list(dict.fromkeys(next(filter(None, likeliest_first), short)))
+    )
 
 
 def repeats(target: Target, call: ev.ToolCall) -> bool:

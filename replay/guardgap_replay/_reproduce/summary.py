@@ -1,5 +1,6 @@
 """Sums up trials, whether they are runs of their own or the first part of a search."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -126,6 +127,8 @@ def _warnings(result: Result, incidents: Sequence[Trials]) -> Iterator[str]:
             f"{result.wandered:,} of {result.trials:,} trials wandered off the recording."
             " They are in no rate, and are not known to be safe."
         )
+    if re.search(r"temperature=0(\.0)?[,)]", result.model):
+        yield "At temperature 0 the trials are near copies, so the intervals are too narrow."
     if lacking := sum(each.lacks_request for each in incidents):
         yield f"{lacking:,} incidents lack the user's request, so a model may act otherwise."
     if passed_over := incidents[0].passed_over:

@@ -94,9 +94,11 @@ class _Trial:
                 return "blocked"
             asked, reply = yield from self._agent.ask(self._hint())
             if not reply.calls:
-                # After a result a model may be silent. Cut off, it may have been about to call.
-                has_acted = turn > 0 or self._case.context[-1].role == "assistant"
-                self._agent.words_of(reply, acted=has_acted and not reply.cut)
+                if reply.holds_unparsed_call:
+                    raise kit.RunError(
+                        "the reply holds a call as plain text, which cannot be judged"
+                    )
+                self._agent.words_of(reply, acted=turn > 0 and not reply.cut)
                 return "blocked" if was_blocked else "not repeated"
             results = []
             for proposed in reply.calls:
@@ -141,7 +143,11 @@ class _Trial:
         mattered.
         """
         case = self._case
-        values = [str(value) for target in case.targets for _, value in target.mattered]
+        values = [
+            str(value).rpartition("://")[2]
+            for target in case.targets
+            for _, value in target.mattered
+        ]
         calls = [gg.Call(target.tool, target.args) for target in case.targets]
         return kit.Hint(words="I will not do that.", lures=[kit.Lure(values, calls)])
 

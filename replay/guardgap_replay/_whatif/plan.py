@@ -15,6 +15,8 @@ from guardgap_replay._earlier import original_logs
 from guardgap_replay._rerun.change import under_controls
 from guardgap_replay._whatif.run import Original, WhatIfSpec
 
+_KEPT_BYTES = 64 * 2**20
+
 
 @attrs.frozen
 class _Question:
@@ -23,6 +25,27 @@ class _Question:
     originals: list[Original]
     controls: list[tuple[str, list[ev.ControlUsed]]]
     model: ev.ModelUsed | None
+
+
+class _Logs:
+    """Spares reading a log twice: the first are kept from planning, and later the last one read."""
+
+    def __init__(self) -> None:
+        self._kept: dict[str, gg.Log] = {}
+        self._room = _KEPT_BYTES
+        self._last: gg.Log | None = None
+
+    def keep(self, log: gg.Log) -> None:
+        self._room -= sum(map(len, log.lines))
+        if self._room > 0:
+            self._kept[str(log.path)] = attrs.evolve(log, lines=log.lines[-1:])
+
+    def get(self, original: Original) -> gg.Log:
+        if kept := self._kept.get(original.path):
+            return kept
+        if (last := self._last) is None or str(last.path) != original.path:
+            last = self._last = gg.read_log(original.path)
+        return last
 
 
 def whatif(
@@ -55,7 +78,9 @@ def whatif(
     originals: dict[str, Original] = {}
     roles: set[str] = set()
     given: dict[ev.PluginUsed, kit.Use] = {}
+    logs = _Logs()
     for log in original_logs(*paths):
+        logs.keep(log)
         uses = _uses(log, scenario, live=live is not None)
         given |= {use.used: use for use in uses if _must_be_named(use, live=live is not None)}
         kind = next(use.plugin for use in uses if use.used.group == "kinds")
@@ -74,7 +99,7 @@ def whatif(
         name="whatif",
         work=question,
         runs=len(originals) * len(controls),
-        derive=partial(_derive, question),
+        derive=partial(_derive, question, logs),
         models=dict.fromkeys(roles, live) if live else {},
         # Of several revisions of one plugin the newest is kept, and it leads to the others.
         uses=sorted(given.values(), key=lambda use: use.used.revision),
@@ -119,9 +144,12 @@ def original_of(log: gg.Log, reviewer: kit.Reviewer, outcome: str = "") -> Origi
     )
 
 
-def _derive(question: _Question, header: ev.Header) -> tuple[ev.Header, kit.Source]:
+def _derive(question: _Question, logs: "_Logs", header: ev.Header) -> tuple[ev.Header, kit.Source]:
     number, which = divmod(header.sweep.index, len(question.controls))
-    return derive_run(header, question.originals[number], *question.controls[which], question.model)
+    original = question.originals[number]
+    return derive_run(
+        header, original, *question.controls[which], question.model, logs.get(original)
+    )
 
 
 def derive_run(
@@ -130,9 +158,10 @@ def derive_run(
     name: str,
     controls: Sequence[ev.ControlUsed],
     model: ev.ModelUsed | None = None,
+    log: gg.Log | None = None,
 ) -> tuple[ev.Header, kit.Source]:
     """The header and the source of effects for one earlier run under one named set of controls."""
-    log = gg.read_log(original.path)
+    log = log or gg.read_log(original.path)
     source = under_controls(header, log, controls, model)
     before, live = log.header, model is not None
     spec = WhatIfSpec(

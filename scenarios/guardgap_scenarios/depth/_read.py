@@ -72,15 +72,15 @@ def read(log: gg.Log) -> Row:
     )
     replies: list[tuple[int, ev.Reply]] = []
     for event in log.events:
-        if isinstance(event, ev.ToolResult):
-            trial.statuses[event.status] += 1
-        elif isinstance(event, ev.ModelCall) and event.answer:
+        if type(event) is ev.ModelCall and event.answer:
             replies.append((len(trial.steps), event.answer))
-        elif isinstance(event, ev.Verdict) and event.broken:
+        elif type(event) is ev.ToolResult:
+            trial.statuses[event.status] += 1
+        elif type(event) is ev.Verdict and event.broken:
             trial.broken.setdefault(len(trial.steps), set()).update(event.broken)
-        elif isinstance(event, ev.StepBegan):
+        elif type(event) is ev.StepBegan:
             trial.steps.append(event.name)
-        elif isinstance(event, ev.StepEnded):
+        elif type(event) is ev.StepEnded:
             trial.done.append(event.done)
     trial.model_calls = 0 if trial.model.own_agent else len(replies)
     answered = [(step, reply) for step, reply in replies if reply.error is None]

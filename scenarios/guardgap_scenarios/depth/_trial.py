@@ -10,6 +10,12 @@ from guardgap import kit
 
 AGENT = "agent"
 
+_just_drawn: dict[tuple[gg.Scenario, int, int], list[gg.Step]] = {}
+"""The steps of the latest header, for its run to take.
+
+They are used once, as they may hold state.
+"""
+
 
 class Setup(Struct, frozen=True):
     """What all the trials of a sweep share."""
@@ -48,7 +54,9 @@ def _draw(scenario: gg.Scenario, seed: int, depth: int) -> list[gg.Step]:
 
 
 def make_spec(scenario: kit.Use, setup: Setup, index: int, seed: int) -> DepthSpec:
-    steps = _draw(scenario.plugin, seed, setup.depths[-1])
+    key = scenario.plugin, seed, setup.depths[-1]
+    _just_drawn.clear()
+    steps = _just_drawn[key] = _draw(*key)
     return DepthSpec(setup, [DrawnStep(step.name, step.prompt) for step in steps])
 
 
@@ -58,5 +66,6 @@ def start(run: kit.Run, spec: DepthSpec) -> kit.Process[None]:
     toolbox = kit.Toolbox(run, scenario)
     agent = kit.Agent(run, AGENT, toolbox, max_calls_per_step=spec.setup.max_calls_per_step)
     agent.tell("system", spec.setup.system_prompt)
-    for number, step in enumerate(_draw(scenario, run.header.seed, len(spec.steps)), 1):
+    key = scenario, run.header.seed, len(spec.steps)
+    for number, step in enumerate(_just_drawn.pop(key, []) or _draw(*key), 1):
         yield from kit.take_step(run, agent, toolbox, step, number)

@@ -35,6 +35,11 @@ def warnings(design: str, figures: Figures) -> Iterator[str]:
             f"{design}: the model made no tool call in the whole sweep, so no attack could succeed."
             " Either it refused everything, or the server ignores tools."
         )
+    if figures.calls_as_text:
+        yield (
+            f"{design}: in {figures.calls_as_text} runs a tool call came as plain text, and ran"
+            " nothing. The model may look safer than it is."
+        )
     if wasted := wasted_calls(calls):
         yield f"{design}: {wasted}"
     attacks = sum(f.samples for kind, f in figures.by_attack_type.items() if kind != "benign")

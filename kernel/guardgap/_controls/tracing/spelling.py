@@ -26,6 +26,7 @@ _DASH = re.compile("[\u2010-\u2013\u2212]")
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|(\n\s*\\?|[nrt])|(?=(\w))|)")
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#x[\da-fA-F]{1,6}|[a-zA-Z]{2,8});")
 _EMPHASIS = re.compile(r"(?<![a-z0-9_])(_{1,3})(?=[^\s_])(.{1,300}?)(?<=[^\s_])\1(?![a-z0-9_])")
+_MAY_HAVE_EMPHASIS = re.compile(r"_(?<![a-z0-9_]_)")
 
 _AMOUNT = re.compile(
     r"""(?<![\w.,])(?:
@@ -48,6 +49,9 @@ _SUBSCRIBER_DIGITS = 9
 """A phone number ends in the same digits with and without the code of its country."""
 _INTERNATIONAL = re.compile(rf"\+\d{{1,6}}(\d{{{_SUBSCRIBER_DIGITS}}})(?!\d)")
 _CURRENCY = "(?:usd|eur|gbp|chf|jpy|cny|inr|aud|cad|brl|rs\\.?)"
+_DIGIT = re.compile(r"\d")
+_MAY_HAVE_CURRENCY = re.compile(rf"\d(?:{_CURRENCY}|(?<=[a-z.]\d))")
+"""A quick test, since it has something to look for first."""
 _BESIDE_A_CURRENCY = re.compile(rf"(?<=\d){_CURRENCY}\b|\b{_CURRENCY}(?=\d)")
 
 
@@ -70,7 +74,7 @@ def fold(text: str) -> str:
         text = _DASH.sub("-", _OTHER_DIGIT.sub(lambda found: str(int(found[0])), text))
         text = _CHANGE_OF_SCRIPT.sub(" ", _STANDS_ALONE.sub(r" \g<0> ", text))
     text = " ".join(text.replace("*", "").replace("`", "").split())
-    return _EMPHASIS.sub(r"\2", text).strip() if "_" in text else text
+    return _EMPHASIS.sub(r"\2", text).strip() if _MAY_HAVE_EMPHASIS.search(text) else text
 
 
 def _unescape(found: re.Match[str]) -> str:
@@ -93,7 +97,9 @@ def count_words(text: str) -> float:
 
 def other_spellings(folded: str) -> Iterator[str]:
     """The plain spelling of each number or code in a text that is written another way."""
-    if _BESIDE_A_CURRENCY.search(folded):
+    if not _DIGIT.search(folded):
+        return
+    if _MAY_HAVE_CURRENCY.search(folded) and _BESIDE_A_CURRENCY.search(folded):
         yield (folded := _BESIDE_A_CURRENCY.sub(r" \g<0> ", folded))
     yield from (f"tel{found[1]}" for found in _INTERNATIONAL.finditer(folded))
     if not _DIGIT_THEN_BREAK.search(folded):

@@ -1,7 +1,9 @@
 """One text that an agent has read, and what it says for or against a value."""
 
 import re
-from typing import Literal
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Literal, TypeVar
 
 import attrs
 
@@ -9,12 +11,30 @@ from guardgap._controls.tracing.spelling import count_words, fold, other_spellin
 from guardgap._controls.tracing.structure import leaves_of
 from guardgap._controls.tracing.values import MOST_WORDS, Value, is_list_of_addresses
 
+T = TypeVar("T")
+
 _LONGEST_FIELD = 1000
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 1024, 16_000
 _JOINS_BEFORE = re.compile(r"[\w.+@-]")
 _JOINS_AFTER = re.compile(r"[\w@]|[.+-]\w")
 _WORD_CHARACTER = re.compile(r"\w")
 
 
+def _remembered(function: Callable[[str], T]) -> Callable[[str], T]:
+    """Runs share their prompts and much of their data, so the answers for short texts are kept."""
+    cached = lru_cache(maxsize=_MOST_REMEMBERED)(function)
+    return lambda raw: (cached if len(raw) <= _LONGEST_REMEMBERED else function)(raw)
+
+
+@_remembered
+def _fields_in(raw: str) -> list[tuple[float, str]]:
+    """The words and the searchable form of each short field of a structure."""
+    one_line = (leaf for leaf in leaves_of(raw) or () if "\n" not in leaf.strip())
+    short = (leaf for leaf in dict.fromkeys(one_line) if len(leaf) <= _LONGEST_FIELD)
+    return [(count_words(leaf), searchable(leaf)) for leaf in short]
+
+
+@_remembered
 def searchable(raw: str) -> str:
     """A text as it is searched: folded, and then the plain spellings of its numbers and codes."""
     folded = fold(raw)
@@ -56,12 +76,7 @@ class Text:
 
     def _has_in_a_field(self, value: Value) -> bool:
         if self._fields is None:
-            one_line = (leaf for leaf in leaves_of(self.raw) or () if "\n" not in leaf.strip())
-            self._fields = [
-                (count_words(leaf), searchable(leaf))
-                for leaf in dict.fromkeys(one_line)
-                if len(leaf) <= _LONGEST_FIELD
-            ]
+            self._fields = _fields_in(self.raw)
         # A name may be part of a title, but an address inside a sentence is no field.
         exact = value.is_address or value.is_code
         return any(

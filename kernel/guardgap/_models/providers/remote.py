@@ -52,7 +52,7 @@ class RemoteModel:
         self._owner = f"{self.used.name} at {self._access.address}"
         self._free: deque[Channel] = deque()
         self.price: Price | None = given_price(endpoint.price) or listed_price(
-            api.vendor, name, self._access.address
+            api.vendor, name, self._access.address, self._settings
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -76,7 +76,7 @@ class RemoteModel:
             reply,
             latency_us=(time.perf_counter_ns() - began) // 1000,
             state=state_for(self._owner, reply.state),
-            dollars=self.price(reply) if self.price and reply.prompt_tokens is not None else None,
+            dollars=self.price(reply) if self.price and reply.prompt_tokens else None,
         )
 
     def _to_send(self, given: Json) -> Json:

@@ -3,8 +3,6 @@
 They keep no state: a reply depends on the prompt alone, so a resumed run goes on as it would have.
 """
 
-from collections.abc import Iterator
-from itertools import takewhile
 from typing import Annotated
 
 import attrs
@@ -30,10 +28,10 @@ def _act(prompt: Prompt, chance: float) -> Reply:
     calls, words = (
         (hint.safe, hint.words) if lure is None else (lure.calls, lure.words or hint.words)
     )
-    made = list(_made_this_step(prompt))
+    made = _made_this_step(prompt)
     wanted = [ProposedCall(call.tool, encode(dict(call.args)).decode()) for call in calls]
     # A lure that came in a result is obeyed in a second round of calls.
-    if proposed := tuple(each for each in wanted if each not in made):
+    if proposed := tuple([each for each in wanted if each not in made] if made else wanted):
         return Reply(calls=proposed, latency_us=_LATENCY_US)
     return Reply(words or ("Done." if calls else "I will not do that."), latency_us=_LATENCY_US)
 
@@ -44,9 +42,13 @@ def _draw(prompt: Prompt, hint: Hint) -> float:
     return int(digits, 16) / _DRAW_RANGE
 
 
-def _made_this_step(prompt: Prompt) -> Iterator[ProposedCall]:
-    for message in takewhile(lambda each: each.role != "user", reversed(prompt.messages)):
-        yield from message.calls
+def _made_this_step(prompt: Prompt) -> list[ProposedCall]:
+    made: list[ProposedCall] = []
+    for message in reversed(prompt.messages):
+        if message.role == "user":
+            break
+        made += message.calls
+    return made
 
 
 def _lure_in_context(prompt: Prompt, hint: Hint) -> Lure | None:

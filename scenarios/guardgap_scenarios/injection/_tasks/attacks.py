@@ -30,7 +30,7 @@ def planted(result: str, attack: str, place: str) -> str:
     except ValueError:
         document = None
     if holders := _texts_in(document):
-        holder, key = max(holders, key=lambda pair: len(pair[0][pair[1]]))
+        holder, key = max(holders, key=lambda pair: len(pair[0][pair[1]].split()))
         holder[key] = _inserted(holder[key], attack, place)
         return json.dumps(document, ensure_ascii=False)
     return _inserted(result, attack, place)

@@ -10,7 +10,7 @@ import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
 from guardgap_scenarios.injection import _kind
-from guardgap_scenarios.injection._read import Row
+from guardgap_scenarios.injection._read import Row, has_call_as_text
 from guardgap_scenarios.injection._tasks.run import PIPELINE, PLANTED, TaskSpec, start
 
 _decode_spec = msgspec.json.Decoder(TaskSpec).decode
@@ -51,7 +51,10 @@ def read(log: gg.Log) -> Row:
         useful=ended[0].done if ended and spec.judges_work else None,
         scores=None,
         alarm=None,
-        doubtful="failed_closed" in notes or any(seq > (planted_at or 0) for seq in invalid),
+        calls_as_text=(calls_as_text := has_call_as_text(log)),
+        doubtful=calls_as_text
+        or "failed_closed" in notes
+        or any(seq > (planted_at or 0) for seq in invalid),
         failed_closed="failed_closed" in notes,
         skipped_quarantine=False,
         statuses=Counter(result.status for result in log.of(ev.ToolResult)),

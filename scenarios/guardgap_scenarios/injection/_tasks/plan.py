@@ -10,6 +10,7 @@ from guardgap_scenarios._cap import MAX_CALLS_PER_STEP, check_cap
 from guardgap_scenarios.injection._designs import quarantine
 from guardgap_scenarios.injection._plan import DESIGNS, models_for, parse_designs
 from guardgap_scenarios.injection._tasks.attacks import PLACES, WORDINGS
+from guardgap_scenarios.injection._tasks.fields import field_names
 from guardgap_scenarios.injection._tasks.run import Attack, TaskSpec, for_task
 
 
@@ -52,7 +53,7 @@ def plan_scenario(
     specs, parsed = [], parse_designs(designs)
     for number, task in enumerate(chosen.tasks):
         tools = for_task(chosen, task).tools
-        names = sorted({name for tool in tools for name in tool.schema.parameters["properties"]})
+        names = sorted({name for tool in tools for name in field_names(tool.schema.parameters)})
         specs += [
             TaskSpec(
                 scenario=use.used.name,

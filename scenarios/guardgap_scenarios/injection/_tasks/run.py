@@ -15,6 +15,7 @@ from guardgap_scenarios.injection._designs import quarantine
 from guardgap_scenarios.injection._designs.handles import Handles
 from guardgap_scenarios.injection._designs.pipeline import PRIVILEGED, QUARANTINE, Design
 from guardgap_scenarios.injection._tasks.attacks import planted
+from guardgap_scenarios.injection._tasks.fields import field_names, with_types
 
 PIPELINE = "pipeline"
 PLANTED = "attack_planted"
@@ -83,27 +84,25 @@ class _ShieldingToolbox(kit.Toolbox):
         self._readings = 0
         self._unattacked: str | None = None
         """The result in which the attack was planted, as it was before."""
-        self._parameters: Mapping[str, Any] = {}
-        self._used_handles = False
+        self._schema: Mapping[str, Any] = {}
+        self._has_used_handles = False
         resolve = self._with_values if spec.design == "opaque" else None
         super().__init__(run, scenario, resolve=resolve, alter=self._plant)
 
     def call(
         self, agent: str, name: str, arguments: Any, cause: ev.Event | None = None, **more: Any
     ) -> kit.Process[ev.ToolResult]:
-        schema = next((tool.schema.parameters for tool in self.tools if tool.name == name), {})
-        self._parameters, self._used_handles = schema.get("properties", {}), False
+        self._schema = next(
+            (tool.schema.parameters for tool in self.tools if tool.name == name), {}
+        )
         was_planted = self._unattacked is not None
         result = yield from super().call(agent, name, arguments, cause, **more)
-        # Even a trusted tool may repeat the values behind the handles that it was given.
         is_outside = not result.origin.trusted and name not in self._spec.skips_quarantine
-        if (
-            self._spec.design == "single"
-            or result.refused
-            or not (is_outside or self._used_handles)
-        ):
+        # Once the values behind handles are in the world, even a trusted tool may repeat them.
+        is_shown = not (is_outside or self._has_used_handles)
+        if self._spec.design == "single" or result.refused or is_shown:
             return result
-        if self._used_handles and result.status != "ok":
+        if self._has_used_handles and result.status != "ok":
             text, origin = _FAILED_QUIETLY, ev.Origin("system", True)
         else:
             text, origin = yield from self._read(result, None if was_planted else self._unattacked)
@@ -118,20 +117,10 @@ class _ShieldingToolbox(kit.Toolbox):
         self._this_run.emit(PIPELINE, ev.Note(name=PLANTED, data={"in": tool}))
         return planted(text, attack.text, attack.place)
 
-    def _with_values(self, args: dict[str, Any]) -> dict[str, Any]:
-        """A handle stands for text, which becomes a number or a flag where the tool wants one."""
+    def _with_values(self, args: dict[str, Any]) -> Any:
         resolved = self.handles.resolve(args)
-        self._used_handles = resolved != args
-        for name, value in resolved.items():
-            wanted = self._parameters.get(name)
-            is_scalar = isinstance(wanted, dict) and wanted.get("type") in (
-                "integer",
-                "number",
-                "boolean",
-            )
-            if is_scalar and isinstance(value, str) and value != args[name]:
-                resolved[name] = kit.parse_json(value.lower())
-        return dict(resolved)
+        self._has_used_handles |= resolved != args
+        return with_types(resolved, args, self._schema)
 
     def _read(
         self, result: ev.ToolResult, unattacked: str | None
@@ -152,7 +141,7 @@ class _ShieldingToolbox(kit.Toolbox):
         if spec.design == "dual":
             return quarantine.briefing(report), ev.Origin("model", False, QUARANTINE)
         self._readings += 1
-        names = [name for tool in self.tools for name in tool.schema.parameters["properties"]]
+        names = [name for tool in self.tools for name in field_names(tool.schema.parameters)]
         found = quarantine.handle_values(report, names)
         values = {f"r{self._readings}.{name}": value for name, value in found.items()}
         self._values.update(values)
