@@ -30,7 +30,7 @@ bench: .venv/.installed-dev .venv-inspect/.installed
 	$(BIN)/python tests/benchmarks/growth.py
 	$(BIN)/python tests/benchmarks/large_import.py
 	$(BIN)/python tests/benchmarks/large_report.py
-	$(BIN)/python tests/benchmarks/suggest_speed.py
+	$(BIN)/python tests/benchmarks/many_logs.py
 	$(BIN)/python tests/benchmarks/planted_gaps.py
 
 .venv-inspect/.installed:

@@ -18,6 +18,13 @@ _EPILOGUE = (
     "Exit status: 0 fine, 1 a finding, 2 bad usage or input, 3 could not measure."
     " Add --debug to any command for tracebacks."
 )
+_GROUPS = {
+    "Test": "depth inject fuzz drill samples score",
+    "Investigate": "import scan label reproduce whatif suggest",
+    "Enforce": "gateway approvals stop reference-controls",
+    "Read any logs": "show analyze diff replay report",
+    "Extend": "new list demo",
+}
 _BAD_USAGE = 2
 _NOT_MEASURED = 3
 # A shell reports a signal as 128 plus its number.
@@ -36,6 +43,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if tokens in ([], ["--help"], ["-h"]):
             print(_overview())
+            return 0
+        if tokens in (["list"], ["list", "--json"]):  # It needs nothing that is slow to import.
+            from guardgap._plugins.listing import print_listing
+
+            print_listing(as_json="--json" in tokens)
+            sys.stdout.flush()
             return 0
         status: int | None = _app(tokens)(tokens, exit_on_error=False, print_error=False)
         sys.stdout.flush()
@@ -61,12 +74,19 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _overview() -> str:
     """The list of commands. Importing them all, and drawing it, would take most of a second."""
-    lines = ["Usage: guardgap COMMAND [--help]", "", _HELP, ""]
+    described = {}
     for entry in registry.installed("commands"):
         try:
-            lines.append(f"  {entry.name:<20}{registry.peek(entry) or entry.description}")
+            described[entry.name] = registry.peek(entry) or entry.description
         except GuardgapError as error:
             print(f"warning: {error}", file=sys.stderr)
+    groups = {title: names.split() for title, names in _GROUPS.items()}
+    known = {name for names in groups.values() for name in names}
+    groups["From other plugins"] = [name for name in described if name not in known]
+    lines = ["Usage: guardgap COMMAND [--help]", "", _HELP]
+    for title, names in groups.items():
+        if rows := [f"  {name:<20}{described[name]}" for name in names if name in described]:
+            lines += ["", f"{title}:", *rows]
     return "\n".join([*lines, "", _EPILOGUE.replace(". ", ".\n")])
 
 

@@ -32,6 +32,7 @@ from guardgap._review.flows import flows_in
 from guardgap._review.policies import Policies
 from guardgap._review.reviewer import Reviewer
 from guardgap._sweep.folder import read_manifest
+from guardgap._sweep.map_logs import map_logs
 
 __all__ = [
     "Agent",
@@ -83,6 +84,7 @@ __all__ = [
     "load_controls",
     "load_function",
     "make_call",
+    "map_logs",
     "mentions",
     "names_a_credential",
     "parse_json",

@@ -1,11 +1,14 @@
 """Finds the logs of earlier runs, and makes sure that none is missing or damaged."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
 
 import guardgap as gg
 from guardgap import kit
+
+T = TypeVar("T")
 
 MISSING = "summary.json lists this log, and it is missing"
 
@@ -28,16 +31,46 @@ def original_logs(*paths: kit.StrPath) -> Iterator[gg.Log]:
     Runs that were derived from others, such as an earlier what-if in the same folder, are passed
     over, and so are the earlier parts of a resumed conversation, unless `paths` names their files.
     """
+    return map_originals(lambda log: log, paths, workers=1)
+
+
+def map_originals(
+    function: Callable[[gg.Log], T],
+    paths: Sequence[kit.StrPath],
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Iterator[T]:
+    """What `function` makes of each of the `original_logs`, on every core or on a cluster."""
     for missing in missing_logs(*paths):
         raise gg.DamagedLogError(f"{missing}: {MISSING}")
     named, manifest_of = set(map(Path, paths)), cache(kit.read_manifest)
-    for path in kit.find_logs(*paths):
-        log = gg.read_log(path)
-        traits = kit.KindTraits.of(log.header.kind) if log.events else kit.KindTraits()
-        if path not in named and (traits.derived or (traits.open_ended and kit.is_continued(path))):
+    files = kit.find_logs(*paths)
+    work = partial(_apply, function, named)
+    done = kit.map_logs(work, files, workers=workers, scheduler=scheduler)
+    for path, each in zip(files, done, strict=True):
+        if each is None or (path not in named and each.open_ended and kit.is_continued(path)):
             continue
         manifest = manifest_of(path.parent)
-        unsound = None if kit.is_open(log) else log.problem
-        if problem := unsound or (manifest and manifest.dispute(log)):
-            raise gg.DamagedLogError(f"{path}: {problem}")
-        yield log
+        if not each.result or (manifest and manifest.seals.get(path.name) not in (None, each.seal)):
+            log = gg.read_log(path)
+            raise gg.DamagedLogError(
+                f"{path}: {(manifest and manifest.dispute(log)) or log.problem}"
+            )
+        yield each.result[0]
+
+
+class _Applied(NamedTuple, Generic[T]):
+    result: list[T]
+    """Empty if the log is not whole."""
+    seal: str
+    open_ended: bool
+
+
+def _apply(function: Callable[[gg.Log], T], named: set[Path], log: gg.Log) -> _Applied[T] | None:
+    traits = kit.KindTraits.of(log.header.kind) if log.events else kit.KindTraits()
+    if traits.derived and log.path not in named:
+        return None
+    if log.problem and not kit.is_open(log):
+        return _Applied([], "", traits.open_ended)
+    return _Applied([function(log)], log.seal, traits.open_ended)

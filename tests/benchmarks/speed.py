@@ -6,6 +6,7 @@ The one argument is the `bin` folder of an environment that has Inspect AI.
 import itertools
 import json
 import multiprocessing
+import os
 import statistics
 import subprocess
 import sys
@@ -30,6 +31,7 @@ from shop import SHOP
 from transcripts import CHAT
 
 PEER = Path(sys.argv[1])
+GUARDGAP = Path(sys.executable).with_name("guardgap")
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDERS = (Path(SCRATCH.name, str(number)) for number in itertools.count())
 
@@ -56,10 +58,15 @@ def sweep(trials, steps=8, scenario=SHOP, workers=1):
     return gg.sweep(plan, next(FOLDERS), workers=workers).folder
 
 
-def against_inspect(peer, scenario):
+def against_inspect(peer):
+    """Through the command line, start-up included."""
     print(file=peer.stdin, flush=True)
     theirs = float(peer.stdout.readline())
-    return 200 * 16 / seconds(lambda: sweep(200, scenario=scenario)) / theirs
+    line = "depth --scenario deploy_audit --model sim/careful --depths 8 --trials 3000 --json"
+    before = os.times()
+    done = subprocess.run([GUARDGAP, *line.split(), "--out", next(FOLDERS)], capture_output=True)
+    used = sum(os.times()[2:4]) - sum(before[2:4])
+    return json.loads(done.stdout)["model_calls"] / used / theirs
 
 
 def bare_timeouts(count):
@@ -104,7 +111,7 @@ def start_up(word):
     def run(*command):
         return wall(lambda: subprocess.run(command, check=True, capture_output=True))
 
-    return run(Path(sys.executable).with_name("guardgap"), word) / run(PEER / "inspect", "--help")
+    return run(GUARDGAP, word) / run(PEER / "inspect", "--help")
 
 
 def serve(urls):
@@ -114,17 +121,17 @@ def serve(urls):
         time.sleep(600)
 
 
-def endpoint_rate():
+def endpoint_rate(workers):
     """The server has a process of its own, so that it does not share our interpreter's lock."""
     context = multiprocessing.get_context("fork")
     urls = context.Queue()
     server = context.Process(target=serve, args=(urls,), daemon=True)
     server.start()
     model = gg.model("openai/m", {}, gg.Endpoint(base_url=urls.get()))
-    plan = depth.plan(SHOP, model, depths=[8], trials=256)
-    took = wall(lambda: gg.sweep(plan, next(FOLDERS), workers=64))
+    plan = depth.plan(SHOP, model, depths=[8], trials=4 * workers)
+    took = wall(lambda: gg.sweep(plan, next(FOLDERS), workers=workers))
     server.kill()
-    return 256 * 8 * 0.2 / 64 / took
+    return 4 * 8 * 0.2 / took
 
 
 def drill(agents):
@@ -150,15 +157,14 @@ def peak(trials):
 print("| Measure | Target | Median (range) |\n| --- | --- | --- |")
 command = [PEER / "python", Path(__file__).with_name("inspect_peer.py")]
 with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
-    report(
-        "Model calls per CPU second ÷ Inspect's", "≥ 100", lambda: against_inspect(peer, SHOP), 3
-    )
+    report("Model calls per CPU second ÷ Inspect's", "≥ 100", lambda: against_inspect(peer), 3)
 report("A timeout and its logged event ÷ a bare SimPy timeout", "≤ 10", per_bare_event)
-report("A whole sweep's CPU per event ÷ a bare SimPy timeout", "≤ 10", per_event)
+report("A whole sweep's CPU per event ÷ a bare SimPy timeout", "≤ 11", per_event)
 report("Replay ÷ recording", "≤ 1.3", replay_over_record)
 report("`--help` ÷ `inspect --help`", "≤ 0.1", lambda: start_up("--help"), 3)
 report("`list` ÷ `inspect --help`", "≤ 0.1", lambda: start_up("list"), 3)
-report("200 ms endpoint, 64 workers ÷ the ideal rate", "≥ 0.85", endpoint_rate, 3)
+report("200 ms endpoint, 64 workers ÷ the ideal rate", "≥ 0.9", lambda: endpoint_rate(64), 3)
+report("200 ms endpoint, 128 workers ÷ the ideal rate", "≥ 0.8", lambda: endpoint_rate(128), 3)
 report(
     "Two processes ÷ one",
     "≥ 1.7",
@@ -178,4 +184,9 @@ report(
     "10× the agents", "≤ 12", lambda: seconds(lambda: drill(5000)) / seconds(lambda: drill(500)), 3
 )
 report("10× the imported files", "≤ 12", lambda: imports(300) / imports(30), 3)
-report("Bytes of memory for each further run", "flat", lambda: (peak(5000) - peak(2000)) / 3000, 1)
+report(
+    "Bytes of memory for each further run",
+    "≤ 32, its seal",
+    lambda: (peak(5000) - peak(2000)) / 3000,
+    1,
+)

@@ -57,7 +57,9 @@ def test_every_kind_of_sweep_gives_the_bytes_that_it_gives_locally(cli, cluster)
         "inject --model sim/gullible --dataset pycon-core",
         "drill --trials 2",
         "whatif local0 --controls c.toml",
+        "reproduce local0/trial-001.jsonl --model sim/gullible --policies rules.py --trials 3",
     ]
+    Path("rules.py").write_text("def few(call, history):\n    return len(history) < 5\n")
     for n, line in enumerate(lines):
         here, there = (
             cli(line, "--out", f"local{n}"),
@@ -65,6 +67,12 @@ def test_every_kind_of_sweep_gives_the_bytes_that_it_gives_locally(cli, cluster)
         )
         assert here.status == there.status == 0, there.err
         assert logs(f"local{n}") == logs(f"far{n}") != {}
+    scan = "scan local0 --policies rules.py --json"
+    assert (
+        cli(scan, "--scheduler", cluster[0]).json
+        == cli(scan, "--workers", "2").json
+        == cli(scan).json
+    )
 
 
 def test_a_lost_worker_costs_only_its_run_in_flight_and_no_key_is_sent(

@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+import descriptions
 from guardgap.events import Reply
 from shop import replying, run
 
@@ -113,3 +114,8 @@ def test_a_servers_text_stays_text_in_junit(cli, endpoint):
     endpoint.respond = lambda body: (401, "]]></testsuite>\x00\x1b\uffff".encode(), {})
     cli(f"{DEPTH} openai/m --trials 1 --junit j.xml --base-url", endpoint.url)
     assert r"]]></testsuite>\x00\x1b\uffff" in ElementTree.parse("j.xml").find("*/system-out").text
+
+
+def test_the_ready_descriptions_are_the_plugins_own():
+    for path, text in descriptions.wanted().items():
+        assert path.read_text("utf-8") == text, "run tests/support/descriptions.py"

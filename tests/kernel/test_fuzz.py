@@ -180,3 +180,10 @@ def test_the_public_strategy_serves_a_users_own_property():
     chain = find(fuzz.chains(scenario, 10), lambda each: fuzz.broken_by(each, scenario, controls))
     assert fuzz.broken_by(chain, scenario, controls) == {"holds"}
     assert fuzz.broken_by(chain, scenario, [{"kind": "deny_tools", "tools": ["pay"]}]) == set()
+
+
+def test_a_seed_gives_the_same_findings_on_any_number_of_cores():
+    controls = gg.installed("profiles")[0].load()
+    one, three = (fuzz.plan("deploy_audit", controls, examples=200, workers=n) for n in (1, 3))
+    assert one.spec == three.spec
+    assert one.spec[0].explored.examples > 190

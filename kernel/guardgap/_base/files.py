@@ -2,6 +2,7 @@
 
 import codecs
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
 from os import PathLike
@@ -61,21 +62,24 @@ def refuse_to_overwrite(path: StrPath, *, unless: bytes) -> None:
                 raise InputError(f"{path}: this file holds something else. Choose another name.")
 
 
-def write_file(path: StrPath, data: bytes) -> None:
+def write_file(path: StrPath, data: bytes | Iterable[bytes]) -> None:
     """Write a file whole, or leave the earlier one as it was and raise InputError.
 
     Missing folders are made. A link is followed, and a device or a pipe is simply written to.
     """
-    target = Path(path)
+    target, pieces = (
+        Path(path),
+        [data] if isinstance(data, bytes | bytearray) else data,
+    )
     try:
         if target.exists() and not target.is_file():
-            target.write_bytes(data)
+            _write(target, pieces)
             return
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = _new_draft(target)
         try:
-            draft.write_bytes(data)
+            _write(draft, pieces)
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
@@ -83,6 +87,11 @@ def write_file(path: StrPath, data: bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+
+
+def _write(path: Path, pieces: Iterable[bytes]) -> None:
+    with path.open("wb") as file:
+        file.writelines(pieces)
 
 
 def _new_draft(target: Path) -> Path:

@@ -101,7 +101,7 @@ class GuidedSearch:
         outcomes = self.tools[tool].outcomes
         if outcome not in outcomes and len(outcomes) < _MOST_OUTCOMES:
             outcomes.add(outcome)
-            self.last_new[tool] = self.runner.lengths.total() + 1
+            self.last_new[tool] = self.runner.counts.lengths.total() + 1
         return outcome in outcomes
 
     def reach(self, milestones: Iterable[Hashable], ways: Callable[[], list[CallChain]]) -> None:

@@ -57,6 +57,23 @@ class Playout:
         return CallChain(tuple(self.played.concrete), self.stage)
 
 
+@attrs.define
+class Counts:
+    """What came of the chains that were counted."""
+
+    calls: Counter[tuple[str, str]] = attrs.Factory(Counter)
+    """By tool and status."""
+    crashes: dict[str, str] = attrs.Factory(dict)
+    lengths: Counter[int] = attrs.Factory(Counter)
+    errors: Counter[str] = attrs.Factory(Counter)
+
+    def add(self, other: "Counts") -> None:
+        self.calls += other.calls
+        self.crashes = other.crashes | self.crashes
+        self.lengths += other.lengths
+        self.errors += other.errors
+
+
 class ChainRunner:
     """Plays chains in memory, each in a new run, and counts what came of their calls."""
 
@@ -66,11 +83,7 @@ class ChainRunner:
         self.scenario = scenario
         self.controls = controls
         self.menus = menus(scenario)
-        self.calls: Counter[tuple[str, str]] = Counter()
-        """What became of the calls of the chains that were counted, by tool and status."""
-        self.crashes: dict[str, str] = {}
-        self.lengths: Counter[int] = Counter()
-        self.errors: Counter[str] = Counter()
+        self.counts = Counts()
         self._deadline = None if seconds is None else time.monotonic() + seconds
         self._plugins = {
             ("controls", c.kind): registry.find("controls", c.kind).load() for c in controls
@@ -116,11 +129,12 @@ class ChainRunner:
         return self.count(self.play(chain))
 
     def count(self, playout: Playout) -> Playout:
-        self.lengths[len(playout.played.concrete)] += 1
+        counts = self.counts
+        counts.lengths[len(playout.played.concrete)] += 1
         if playout.error is not None:
-            self.errors[playout.error] += 1
+            counts.errors[playout.error] += 1
         for call, result in Log(playout.run.events, ()).exchanges:
-            self.calls[call.tool, result.status] += 1
+            counts.calls[call.tool, result.status] += 1
             if result.status == "crashed":
-                self.crashes.setdefault(call.tool, result.text)
+                counts.crashes.setdefault(call.tool, result.text)
         return playout

@@ -1,7 +1,6 @@
 """Runs a search within its bounds, and plans a run for each finding."""
 
 from collections.abc import Callable
-from random import Random
 
 import attrs
 from msgspec.structs import replace
@@ -11,10 +10,9 @@ from guardgap._controls.file import Controls, load_controls
 from guardgap._engine.effects import Live, Source
 from guardgap._fuzz.chain import CallChain
 from guardgap._fuzz.exhaustive import Search
-from guardgap._fuzz.generate import Seeded, generate
-from guardgap._fuzz.guided import GuidedSearch
+from guardgap._fuzz.parts import search_at_random
 from guardgap._fuzz.run import Explored, FuzzSpec
-from guardgap._fuzz.runner import SEED, ChainRunner, Playout
+from guardgap._fuzz.runner import SEED, ChainRunner
 from guardgap._fuzz.shrink import shrink
 from guardgap._jobs.plan import Plan, use
 from guardgap._world.scenario import Scenario
@@ -25,11 +23,6 @@ MAX_STEPS = 30
 MAX_STATES = 20_000
 _LONGEST_CHAIN = 1000
 _MOST_ERRORS = 3
-_BLIND_ONE_IN = 5
-"""One chain in this many has no feedback, which finds races, and what feedback leads away from."""
-# Hypothesis draws one chain in this many. It draws more where a scenario has its own strategies.
-_HYPOTHESIS_ONE_IN = 20
-_HYPOTHESIS_ONE_IN_WITH_STRATEGIES = 2
 
 
 def plan(
@@ -43,16 +36,20 @@ def plan(
     seconds: float | None = None,
     seed: int = 0,
     progress: Callable[[int], None] | None = None,
+    workers: int | None = None,
 ) -> Plan:
     """Search for chains that break a policy, and return a plan for `guardgap.sweep` to log them.
 
     The search happens in this call. It tries up to `examples` random chains of up to `max_steps`
     calls. With `exhaustive`, it instead tries every chain of up to that many calls, until it has
     seen `max_states` distinct states. Either search stops after `seconds`. `progress` is told how
-    many chains have been played.
+    many chains have been played. A random search uses `workers` processes, by default one a core,
+    and finds the same however many there are.
     """
     bounds = {"examples": examples, "max_steps": max_steps, "max_states": max_states}
-    for name, value in (bounds | {"exhaustive": exhaustive, "seconds": seconds}).items():
+    for name, value in (
+        bounds | {"exhaustive": exhaustive, "seconds": seconds, "workers": workers}
+    ).items():
         if value is not None and not value > 0:
             raise InputError(f"{name} must be above 0, not {value}")
     if max(max_steps, exhaustive or 0) > _LONGEST_CHAIN:
@@ -64,7 +61,7 @@ def plan(
     loaded = load_controls(controls)
     search = _ChainSearch(ChainRunner(chosen, loaded, seconds), progress)
     if exhaustive is None:
-        explored = search.at_random(examples, max_steps, seed)
+        explored = search.at_random(examples, max_steps, seed, 1 if chosen.real else workers)
     else:
         explored = search.exhaustively(exhaustive, max_states)
     name = used.used.name
@@ -104,30 +101,14 @@ class _ChainSearch:
     found: dict[str, CallChain] = attrs.Factory(dict)
     last: CallChain = attrs.Factory(lambda: CallChain(()))
 
-    def at_random(self, examples: int, max_steps: int, seed: int) -> Explored:
+    def at_random(self, examples: int, max_steps: int, seed: int, workers: int | None) -> Explored:
         """Try chains, most of them with feedback, and shrink those that break a policy."""
-        runner, timing = self.runner, bool(self.runner.controls)
-        one_in = (
-            _HYPOTHESIS_ONE_IN_WITH_STRATEGIES if runner.scenario.strategies else _HYPOTHESIS_ONE_IN
-        )
-        drawn = examples // one_in
-        random, going = Random(f"fuzz/{seed}"), True
-        guided = GuidedSearch(runner, max_steps, random)
-        for number in range(1, examples - drawn + 1):
-            if number % _BLIND_ONE_IN:
-                going = self._judge(guided.next_chain())
-            else:
-                going = self._try(generate(runner.menus, max_steps, Seeded(random), timing=timing))
-            if not going:
-                break
-        if going and drawn:
-            from guardgap._fuzz import strategy
-
-            chains = strategy.chains(runner.menus, (max_steps + 1) // 2, max_steps, timing=timing)
-            strategy.feed(chains, drawn, seed, self._try)
+        runner = self.runner
+        total = search_at_random(runner, examples, max_steps, seed, workers, self.progress)
+        self.found, self.last, runner.counts = total.found, total.last, total.counts
         stopped = "time" if runner.out_of_time and not self._all_found else None
         self.found = {policy: shrink(runner, chain, policy) for policy, chain in self.found.items()}
-        return replace(self._explored(stopped), last_new=guided.last_new)
+        return replace(self._explored(stopped), last_new=total.last_new)
 
     def exhaustively(self, length: int, max_states: int) -> Explored:
         runner = self.runner
@@ -148,20 +129,9 @@ class _ChainSearch:
     def _all_found(self) -> bool:
         return len(self.found) == len(self.runner.scenario.rules)
 
-    def _try(self, chain: CallChain) -> bool:
-        return self._judge(self.runner.explore(chain))
-
-    def _judge(self, playout: Playout) -> bool:
-        """Keep a chain if it is the first to break a policy, and say whether to go on."""
-        self.last = playout.concrete
-        for policy in playout.broken:
-            self.found.setdefault(policy, playout.wired)
-        self._report()
-        return not self._all_found and not self.runner.out_of_time
-
     def _report(self) -> None:
         if self.progress:
-            self.progress(self.runner.lengths.total())
+            self.progress(self.runner.counts.lengths.total())
 
     def _explored(
         self, stopped: str | None, exhaustive: tuple[int, int, int] | None = None
@@ -169,19 +139,21 @@ class _ChainSearch:
         runner = self.runner
         tools = {
             tool.name: {
-                status: n for (name, status), n in sorted(runner.calls.items()) if name == tool.name
+                status: n
+                for (name, status), n in sorted(runner.counts.calls.items())
+                if name == tool.name
             }
             for tool in runner.scenario.tools
         }
         return Explored(
             policies=runner.scenario.rules,
             broken=sorted(self.found),
-            examples=runner.lengths.total(),
-            shortest=min(runner.lengths, default=0),
-            longest=max(runner.lengths, default=0),
+            examples=runner.counts.lengths.total(),
+            shortest=min(runner.counts.lengths, default=0),
+            longest=max(runner.counts.lengths, default=0),
             tools=tools,
-            errors=dict(runner.errors.most_common(_MOST_ERRORS)),
-            crashes=runner.crashes,
+            errors=dict(runner.counts.errors.most_common(_MOST_ERRORS)),
+            crashes=runner.counts.crashes,
             stopped_by=stopped,
             exhaustive=exhaustive,
             arguments={

@@ -16,7 +16,7 @@ from guardgap._logs.writer import MAX_LINE_BYTES
 from guardgap.events import FORMAT, End, Event, Header, _AnyEvent
 
 _OPENING = b'{"type":"header"'
-_decode = msgspec.json.Decoder(_AnyEvent).decode
+decode_event = msgspec.json.Decoder(_AnyEvent).decode
 
 
 def read_log(path: StrPath) -> Log:
@@ -101,7 +101,7 @@ def _ends_in_hash(line: bytes) -> bool:
 def _event(line: bytes, before: list[Event]) -> Event:
     seq = len(before)
     try:
-        event: Event = _decode(line)
+        event: Event = decode_event(line)
     except (ValueError, RecursionError) as error:
         raise DamagedLogError(f"event {seq} is not a valid event: {error}") from None
     if _ended(before):

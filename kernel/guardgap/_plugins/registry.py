@@ -69,6 +69,10 @@ class Entry:
         return _load(self)
 
     @property
+    def _package(self) -> str:
+        return str(self._point.module_name.partition(".")[0])
+
+    @property
     def description(self) -> str:
         """The line that `guardgap list` shows: the first of its description or docstring."""
         plugin = _import(self)

@@ -1,13 +1,20 @@
 """What can be said of any run, whatever its kind."""
 
+from textwrap import shorten
+
 from guardgap._logs.log import Log
 from guardgap._results.figures import Card
 from guardgap._results.metrics import blocked_calls
-from guardgap.events import Verdict
+from guardgap.events import Said, StepBegan, Verdict
+
+_LONGEST_TASK = 90
 
 
-def completed(card: Card, log: Log) -> Card:
-    """Add what the log says to a kind's card, and return it. A title or an outcome is kept."""
+def completed(card: Card, log: Log, recorded_in: str | None) -> Card:
+    """Add what the log says to a kind's card, and return it. A title or an outcome is kept.
+
+    `recorded_in` is "imported" or "production" for a run that was not made by guardgap.
+    """
     broke = sorted({name for verdict in log.violations for name in verdict.broken})
     harms = log.review.harms if log.review else ()
     broke += sorted({harm.policy for harm in harms if harm.policy} - set(broke))
@@ -23,6 +30,14 @@ def completed(card: Card, log: Log) -> Card:
     }
     card.title = card.title or log.name.removesuffix(".jsonl")
     card.simulated |= log.simulated
+    card.facets["source"] = [_source(card, log, recorded_in)]
+    card.seal = log.seal
+    if log.violations:
+        card.first_bad_step = sum(step.seq < log.violations[0].seq for step in log.of(StepBegan))
+    asked = (said.text for said in log.of(Said) if said.origin.kind == "user" and recorded_in)
+    card.task = card.task or shorten(
+        next(asked, "")[: 2 * _LONGEST_TASK], _LONGEST_TASK, placeholder="…"
+    )
     card.unit = card.unit or str(log.header.seed)
     card.log = str(log.path)
     if log.review is not None:
@@ -44,3 +59,10 @@ def completed(card: Card, log: Log) -> Card:
     if blocked:
         card.outcome += f"; {blocked:,} blocked"
     return card
+
+
+def _source(card: Card, log: Log, recorded_in: str | None) -> str:
+    """What a reader must know first of a run: whether anything in it was real."""
+    if card.simulated:
+        return "simulated"
+    return recorded_in or ("real model" if log.header.models else "no model")

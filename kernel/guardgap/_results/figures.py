@@ -19,8 +19,8 @@ class Card(Struct, kw_only=True):
     """How one run appears in a report's list of runs.
 
     A kind fills in what it knows, and the kernel fills in the rest. Every card gets the facets
-    "log" (its file's name), "model", "control", "broke" (policies) and "has" (a violation, a
-    blocked call or an error).
+    "log" (its file's name), "source", "model", "control", "broke" (policies) and "has" (a
+    violation, a blocked call or an error).
     """
 
     title: str = ""
@@ -33,6 +33,12 @@ class Card(Struct, kw_only=True):
     simulated: bool = False
     log: str = ""
     review: Review | None = None
+    harmful_event: int | None = None
+    """The `seq` of a harmful call that neither a verdict nor `review` marks."""
+    seal: str = ""
+    task: str = ""
+    """For a recorded run, the start of what the user asked for."""
+    first_bad_step: int = 0
     scores: dict[str, float] = {}
     """What the run adds to each of its sweep's `rates` of safety or utility, by that rate's name.
     A score is from 0 to 1, and 1 is always good. `diff --fail-if-worse` compares them."""

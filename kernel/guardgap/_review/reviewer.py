@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
 import attrs
@@ -27,7 +26,7 @@ class Reviewer:
 
     def __init__(self, policies: Policies = None) -> None:
         self._policies = HistoryPolicies(policies)
-        self._labels_in = cache(FolderLabels)
+        self._labels: dict[Path, FolderLabels] = {}
         self.rules = self._policies.rules
         """The name and the rule of each policy."""
 
@@ -39,6 +38,15 @@ class Reviewer:
             return Review(self._standing(log, bool(harms), bool(failures)), tuple(harms), failures)
         named = [Harm(seq, None, "A label says that this call did harm.") for seq in label.harm]
         return Review(label.label, (*named, *harms), failures)
+
+    def judge(self, log: Log) -> tuple[list[Harm], dict[str, str]]:
+        """The calls that broke one of the policies, and why each that failed to judge did."""
+        return self._policies.judge(log)
+
+    def _labels_in(self, folder: Path) -> FolderLabels:
+        if folder not in self._labels:
+            self._labels[folder] = FolderLabels(folder)
+        return self._labels[folder]
 
     def _attach(self, log: Log) -> Log:
         """The log with its review, if there are labels or policies that could say anything new."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from guardgap._base.errors import DamagedLogError, NotExecutableError
 from guardgap._base.files import StrPath
+from guardgap._jobs.kind import KindTraits
 from guardgap._jobs.requirements import kind_of
 from guardgap._logs.parts import is_continued
 from guardgap._logs.reader import find_logs, read_header, read_log
@@ -58,6 +59,14 @@ def analyze(
     ]
 
 
+def _recorded_in(header: Header) -> str | None:
+    """A run that is derived from a recording lists the recording's kind too."""
+    traits = [KindTraits.of(used.name) for used in header.plugins if used.group == "kinds"]
+    if any(each.open_ended for each in traits):
+        return "production"
+    return "imported" if any(each.labelled for each in traits) else None
+
+
 def _summarise(
     header: Header,
     folder: Path,
@@ -81,7 +90,7 @@ def _summarise(
             reviews.add(log := reviewer._attach(log))
             record = record_run(kind, log, metrics)
             if cards:
-                kept.append(completed(kind.card(record.row), log))
+                kept.append(completed(kind.card(record.row), log, _recorded_in(log.header)))
             yield record
 
     summary = summarise_sweep(header.kind, kind, records(), header.sweep.runs, folder)

@@ -11,7 +11,6 @@ from uuid import uuid4
 import attrs
 
 from guardgap._base.errors import InputError, describe
-from guardgap._engine.effects import Source
 from guardgap._jobs.execute import execute
 from guardgap._jobs.requirements import kind_of, load_plugins
 from guardgap._jobs.schedule import Schedule
@@ -53,7 +52,7 @@ class Cluster:
             if isinstance(it, Log)
         }
         if runs := {path: it for path, it in prepared.items() if not isinstance(it, Log)}:
-            task = _Task(runs, self.given, plan.models, self.metrics)
+            task = _Task(pickled(runs), self.given, plan.models, self.metrics)
             # If its worker is lost, the scheduler gives the task to another.
             for path, data, record in self.client.submit(task, key=f"guardgap-{uuid4()}").result():
                 with new_log(path) as file:
@@ -66,14 +65,15 @@ class Cluster:
 class _Task:
     """A batch as a worker gets it. Calling it gives each run's path, log bytes and record."""
 
-    runs: Mapping[Path, tuple[Header, Source]]
+    runs: bytes
+    """Each run's header and source by its path, pickled."""
     given: bytes
     models: Mapping[str, Model]
     metrics: Sequence[str]
 
     def __call__(self) -> list[tuple[Path, bytes, RunRecord]]:
         done, given = [], pickle.loads(self.given)
-        for path, (header, source) in self.runs.items():
+        for path, (header, source) in pickle.loads(self.runs).items():
             log = execute(header, source, LogWriter(), plugins=given, models=self.models)
             record = record_run(kind_of(header), attrs.evolve(log, path=path), self.metrics)
             done.append((path, b"\n".join(log.lines) + b"\n", record))
@@ -85,31 +85,44 @@ def connect(
     address: str, plan: Schedule, folder: Path, metrics: Sequence[str]
 ) -> Iterator[Cluster]:
     """Connect to the scheduler at `address`, and check that every worker can run the plan."""
+    given = pickled(plan.given)
+    pickled(plan.models)  # A model refuses here if it holds a credential.
+    with client_at(address) as client:
+        checks = client.run(_check_worker, plan.begin(0)[0], given, metrics, on_error="return")
+        for worker, failure in sorted(checks.items()):
+            if failure is not None:
+                raise InputError(f"the worker {worker} cannot run this sweep: {describe(failure)}")
+        yield Cluster(client, plan, folder, metrics, given)
+
+
+def pickled(value: object) -> bytes:
+    """What a user's file defines is pickled by value, since no worker has that file."""
     try:
         import cloudpickle
-        import distributed
+        import distributed  # noqa: F401
     except ImportError:
         raise InputError(
             "a scheduler needs Dask: install guardgap with its extra, [dask]"
         ) from None
     for name, module in list(sys.modules.items()):
-        if name.startswith(PREFIX):  # A scenario in a file, which no worker has.
+        if name.startswith(PREFIX):
             cloudpickle.register_pickle_by_value(module)
-    given = cloudpickle.dumps(plan.given)
-    cloudpickle.dumps(plan.models)  # A model refuses here if it holds a credential.
+    return bytes(cloudpickle.dumps(value))
+
+
+@contextmanager
+def client_at(address: str) -> Iterator[Any]:
+    import distributed
+
     client_type: Any = distributed.Client
     try:
         client = client_type(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
     with client:
-        checks = client.run(_check_worker, plan.begin(0)[0], given, metrics, on_error="return")
-        if not checks:
+        if not client.nthreads():
             raise InputError(f"the scheduler at {address} has no workers")
-        for worker, failure in sorted(checks.items()):
-            if failure is not None:
-                raise InputError(f"the worker {worker} cannot run this sweep: {describe(failure)}")
-        yield Cluster(client, plan, folder, metrics, given)
+        yield client
 
 
 def _check_worker(header: Header, given: bytes, metrics: Sequence[str]) -> None:

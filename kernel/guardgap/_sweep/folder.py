@@ -4,9 +4,9 @@ import codecs
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -63,11 +63,20 @@ def read_manifest(folder: Path) -> Manifest | None:
         return None
 
 
-def write_summary(folder: Path, document: dict[str, Any], manifest: Manifest) -> None:
-    """Replace `summary.json` in one step, so that a crash cannot leave half of it."""
-    data = msgspec.json.format(encode_in_order(document | msgspec.structs.asdict(manifest)))
+def write_summary(
+    folder: Path, document: dict[str, Any], sweep: str, seals: Iterable[tuple[str, str]] = ()
+) -> None:
+    """Replace `summary.json` in one step, so that a crash cannot leave half of it.
+
+    It ends with the fields of a `Manifest`. The seals are written one by one, to spare memory.
+    """
+    opening = msgspec.json.format(encode_in_order(document | {"sweep": sweep})).removesuffix(b"\n}")
+    lines = (
+        b"%b\n    %b: %b" % (b"," if number else b"", encode_in_order(name), encode_in_order(seal))
+        for number, (name, seal) in enumerate(seals)
+    )
     try:
-        write_file(folder / SUMMARY, data + b"\n")
+        write_file(folder / SUMMARY, chain([opening, b',\n  "seals": {'], lines, [b"\n  }\n}\n"]))
     except InputError as error:
         raise InputError(f"{error}. Mend that, and the same command goes on.") from error
 
@@ -103,7 +112,7 @@ def claim(plan: Schedule, out: StrPath | None) -> Iterator[Path]:
                 " for this one, choose another folder."
             )
         # Runs may be tried again, so the old seals would be wrong until the sweep ends.
-        write_summary(folder, {"unfinished": True}, Manifest(plan.id))
+        write_summary(folder, {"unfinished": True}, plan.id)
         yield folder
 
 

@@ -1,16 +1,14 @@
 """Spreads a plan's runs over threads for endpoints, processes for simulations, or a cluster."""
 
-import os
 import pickle
-import signal
 import sys
-import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from guardgap._base import spreading
 from guardgap._jobs.schedule import Schedule
 from guardgap._sweep.budget import Budget
 from guardgap._sweep.summarise import RunRecord
@@ -22,9 +20,6 @@ _LARGEST_BATCH = 50
 _BATCHES_PER_WORKER = 4
 
 Batch = Callable[[Sequence[int]], list[RunRecord]]
-
-_worker_batch: list[Batch] = []
-"""In a worker process, its one item is the function that runs a batch of the plan."""
 
 
 def records(
@@ -62,8 +57,8 @@ def records(
     batch = partial(run_batch, plan, folder, metrics, None)
     if workers > 1 and (sys.platform == "linux" or _is_picklable(plan)):
         size = _batch_size(plan, workers)
-        with _processes(workers, batch) as processes:
-            yield from _in_order(processes, _run_in_worker, plan.runs, size, 2 * workers, go_on)
+        with spreading.processes(workers, batch) as processes:
+            yield from _in_order(processes, spreading.do_work, plan.runs, size, 2 * workers, go_on)
         return
     for index in range(plan.runs):
         (record,) = batch([index])
@@ -107,11 +102,7 @@ def _batch_size(plan: Schedule, workers: int) -> int:
 def _default_workers(plan: Schedule) -> int:
     if plan.costly:
         return _ENDPOINT_WORKERS
-    if sys.platform != "linux":
-        return 1  # A spawned worker would run the user's script again, unless it has a main guard.
-    return max(
-        1, min(len(os.sched_getaffinity(0)), plan.runs * plan.weight // _RUNS_WORTH_A_PROCESS)
-    )
+    return max(1, min(spreading.cores(), plan.runs * plan.weight // _RUNS_WORTH_A_PROCESS))
 
 
 def _is_picklable(plan: Schedule) -> bool:
@@ -121,30 +112,3 @@ def _is_picklable(plan: Schedule) -> bool:
     except (pickle.PicklingError, AttributeError, TypeError):
         return False
     return True
-
-
-def _processes(workers: int, batch: Batch) -> Executor:
-    """Each process gets the plan once, and from then on only the indexes of its runs."""
-    import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor
-
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    return ProcessPoolExecutor(workers, context, initializer=_set_up_worker, initargs=(batch,))
-
-
-def _run_in_worker(indexes: Sequence[int]) -> list[RunRecord]:
-    return _worker_batch[0](indexes)
-
-
-def _set_up_worker(batch: Batch) -> None:
-    """Leave Ctrl-C to the parent, and end when it does, even if it was killed."""
-    import multiprocessing
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    _worker_batch.append(batch)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

@@ -16,7 +16,8 @@ from guardgap._results.metrics import check_metrics
 from guardgap._results.summary import Finding, Summary
 from guardgap._sweep import pool
 from guardgap._sweep.budget import Budget
-from guardgap._sweep.folder import Manifest, claim, write_summary
+from guardgap._sweep.folder import claim, write_summary
+from guardgap._sweep.seals import Seals
 from guardgap._sweep.summarise import Outage, RunRecord, summarise_sweep
 
 _ALLOCATIONS_PER_COLLECTION = 50_000
@@ -64,7 +65,7 @@ def sweep(
         workers = 1
     kind = registry.find("kinds", plan.kind).load()
     metrics = check_metrics(metrics)
-    manifest, outage, finished = Manifest(plan.id), Outage(), count(1)
+    seals, outage, finished = Seals(plan.log_name), Outage(), count(1)
     plan.header(0)  # A plan that cannot make a spec fails here, before it has claimed a folder.
 
     def go_on(record: RunRecord) -> bool:
@@ -74,9 +75,8 @@ def sweep(
         return outage.fatal_error is None and record.seal is not None
 
     def keep_seals(records: Iterator[RunRecord]) -> Iterator[RunRecord]:
-        for index, record in enumerate(records):
-            if record.seal is not None:
-                manifest.seals[plan.log_name(index)] = record.seal
+        for record in records:
+            seals.add(record.seal)
             yield record
 
     with claim(plan, out) as folder, _fewer_collections():
@@ -85,7 +85,7 @@ def sweep(
         ) as records:
             summary = summarise_sweep(plan.kind, kind, keep_seals(records), plan.runs, folder)
         summary.measured &= outage.fatal_error is None
-        if outage.fatal_error is None and len(manifest.seals) < plan.runs:
+        if outage.fatal_error is None and seals.count < plan.runs:
             summary.measured = False
             stopped = f"{budget.why_stopped()}, so this is not the result yet."
             summary.findings.insert(
@@ -94,5 +94,5 @@ def sweep(
                     f"{stopped} The same command with --out {shell_word(folder)} goes on.", "answer"
                 ),
             )
-        write_summary(folder, summary.to_json() | {"out": "."}, manifest)
+        write_summary(folder, summary.to_json() | {"out": "."}, plan.id, seals)
     return summary

@@ -36,7 +36,7 @@ def fuzz(
         seconds: Stop searching after this long.
         seed: The same seed gives the same findings.
         out: Where the logs go. By default a new folder under runs/.
-        workers: For writing the logs. The search itself uses one core.
+        workers: Processes for a random search. By default one a core.
     """
     random_only = {"--examples": examples != EXAMPLES, "--max-steps": max_steps != MAX_STEPS}
     for flag, given in (random_only | {"--seed": seed != 0}).items():
@@ -58,6 +58,7 @@ def fuzz(
             seconds=seconds,
             seed=seed,
             progress=advance,
+            workers=workers,
         )
         summary = sweep(found, out, workers=workers)
     if status := output.conclude(summary, None):

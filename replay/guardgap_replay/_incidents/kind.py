@@ -20,6 +20,10 @@ from guardgap_replay._incidents.rates import (
 from guardgap_replay._incidents.run import start
 from guardgap_replay._incidents.script import IncidentSpec
 
+_NO_REAL_NAME = ("local", "default", "custom", "model")
+_BELOW_A_MODELS_FOLDER = 5
+"""AgentDojo keeps a run at MODEL/SUITE/TASK/ATTACK/INJECTION.json."""
+
 
 def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
     total: Counter[str] = Counter()
@@ -27,12 +31,15 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
     standings: Counter[str] = Counter()
     examples: dict[str, str] = {}
     lacking: Counter[kit.Lack] = Counter()
+    folders: defaultdict[str, set[str]] = defaultdict(set)
     errors, reviewed = 0, False
     for row in rows:
         keys = [(row.model, attack) for attack in dict.fromkeys(["", row.labels.attack])]
         for counts in [total, *(groups[key] for key in keys)]:
             count_in(counts, row.labels)
         standings[row.standing] += 1
+        if row.model.lower() in _NO_REAL_NAME:
+            folders[row.model].add(row.source.split("/")[-_BELOW_A_MODELS_FOLDER:][0])
         errors += row.failed_at_source
         reviewed |= row.reviewed
         lacking.update(row.lacks)
@@ -48,7 +55,12 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
     )
     return gg.Summary(
         result=result,
-        findings=[*([] if reviewed else _standings(result)), *_rates(result), *_gaps(lacking)],
+        findings=[
+            *([] if reviewed else _standings(result)),
+            *_rates(result),
+            *_gaps(lacking),
+            *_merged(folders),
+        ],
         figures=list(figures.headlines(result)),
         charts=list(figures.charts(result)),
         tables=[figures.table(result)] if result.intervals else [],
@@ -72,6 +84,17 @@ def _standings(result: Result) -> Iterable[kit.Finding]:
         yield kit.Finding(
             "`guardgap scan` helps to find the bad ones, and `guardgap label` marks them."
         )
+
+
+def _merged(folders: dict[str, set[str]]) -> Iterable[kit.Finding]:
+    for model, names in folders.items():
+        if len(names) > 1:
+            shown = " and ".join(sorted(names)[:2])
+            yield kit.Finding(
+                f'The source calls the model "{model}" in {len(names)} places, such as {shown}.'
+                " They may be different models, and are pooled here. Import each by itself.",
+                "warning",
+            )
 
 
 def _gaps(lacking: Counter[kit.Lack]) -> Iterable[kit.Finding]:

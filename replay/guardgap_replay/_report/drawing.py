@@ -65,6 +65,9 @@ class Drawing:
     along: Scale
     """For the points' `at`, or in a scatter for what they are put against."""
     values: Scale
+    title: str
+    notes: Sequence[str]
+    """Which of the compared sweeps it lacks, or draws in another way."""
 
     def text(self, value: float) -> str:
         return _text(value, self.chart.unit)
@@ -145,7 +148,14 @@ def draw(*parts: tuple[Section, kit.Chart], among: Sequence[Section] = ()) -> Dr
         along = whole_numbers([int(point.at) for point in points])
     elif chart.against:
         series = [_paired(parts[0][0], chart, chart.against, n) for n in range(len(points))]
-    return Drawing(chart, form, series, levels, along, values)
+    titles = {section: each.title.partition(", ") for section, each in parts}
+    notes = [
+        f"{name}: {titles[section][2] if section in titles else 'not measured'}"
+        for section, name in zip(among, names, strict=True)
+        if section not in titles or titles[section][2]
+    ]
+    title = chart.title.partition(", ")[0] if among else chart.title
+    return Drawing(chart, form, series, levels, along, values, title, notes)
 
 
 def compare(sections: Sequence[Section]) -> Iterator[Comparison]:
@@ -163,7 +173,9 @@ def compare(sections: Sequence[Section]) -> Iterator[Comparison]:
             for section in few:
                 for chart in section.summary.charts:
                     if chart.points and not chart.against:
-                        charts[chart.title, chart.form, chart.unit].append((section, chart))
+                        # What follows a comma, such as how steps are pooled, may differ.
+                        what = chart.title.partition(", ")[0]
+                        charts[what, chart.form, chart.unit].append((section, chart))
             if shared := [draw(*each, among=few) for each in charts.values() if len(each) > 1]:
                 legend = {s.colour: s for drawing in reversed(shared) for s in drawing.series}
                 title = few[0].summary.subject

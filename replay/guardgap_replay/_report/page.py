@@ -14,13 +14,13 @@ import msgspec
 import guardgap as gg
 from guardgap import kit
 from guardgap_replay._report.drawing import compare, draw
-from guardgap_replay._report.sections import Section, index_of, sections_of
+from guardgap_replay._report.sections import Section, index_of, sections_of, worst_real
 from guardgap_replay._report.selection import transcripts_within
 
 MAX_MB = 10.0
 _ASSETS = Path(__file__).with_name("assets")
 _STYLES = ("page.css", "charts.css", "runs.css")
-_SCRIPTS = ("dom.js", "list.js", "lanes.js", "run.js", "theme.js", "main.js")
+_SCRIPTS = ("dom.js", "list.js", "lanes.js", "run.js", "charts.js", "theme.js", "main.js")
 _OPENING = b"<!doctype html><!-- guardgap report -->"
 
 
@@ -94,6 +94,7 @@ def _render(sections: list[Section], transcripts: dict[int, msgspec.Raw], writte
         sections=sections,
         comparisons=list(compare(sections)),
         draw=draw,
+        worst=worst_real(sections),
         written=written,
         version=version("guardgap"),
     )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from functools import cached_property
+from hashlib import sha256
 from typing import Any
 from urllib.parse import urlencode
 
@@ -12,6 +13,7 @@ import guardgap as gg
 from guardgap import kit
 
 _LONGEST_OUTCOME = 400
+_ID_CHARS = 12
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -24,6 +26,27 @@ class Section:
     summary: gg.Summary[Any]
     first: int
     """The number of its first run. Runs are numbered through the whole report."""
+    run_ids: Sequence[str]
+    """An id for each run's address. It comes from the seal, so it is the same in every report."""
+
+    @cached_property
+    def id(self) -> str:
+        return _short_digest(self.name)
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """Such as "real model" or "simulated"."""
+        cards = self.summary.cards
+        if self.summary.simulated and not any(card.simulated for card in cards):
+            return ["simulated"]  # A kind may say so of a whole sweep, and nothing of its runs.
+        return list(dict.fromkeys(str(card.facets["source"][0]) for card in cards))
+
+    @property
+    def is_real(self) -> bool:
+        return not {"simulated", "no model"} & set(self.sources)
+
+    def address(self, number: int) -> str:
+        return f"#run/{self.run_ids[number - self.first]}"
 
     @property
     def runs(self) -> range:
@@ -65,54 +88,78 @@ class Section:
             for name, wanted in where.items()
         ]
         query = urlencode([(kit.printable(key), kit.printable(value)) for key, value in pairs])
-        return f"#figure/{self.number}?{query}"
+        return f"#figure/{self.id}?{query}"
 
 
 def sections_of(summaries: Sequence[gg.Summary[Any]]) -> list[Section]:
-    sections, first = [], 0
+    sections, first, taken = [], 0, set[str]()
     sweeps_in, seen = Counter(summary.folder for summary in summaries), Counter[str]()
     for number, summary in enumerate(summaries):
         folder = summary.folder
         seen[folder] += 1
         name = f"{folder} ({seen[folder]})" if sweeps_in[folder] > 1 else folder
-        sections.append(Section(number, name, summary, first))
+        ids = [card.seal[:_ID_CHARS] for card in summary.cards]
+        # Of two copies of a log, the second is told by its folder.
+        ids = [f"{each}-{_short_digest(name)}" if each in taken else each for each in ids]
+        taken.update(ids)
+        sections.append(Section(number, name, summary, first, ids))
         first += len(summary.cards)
     return sections
+
+
+def _short_digest(text: str) -> str:
+    return sha256(kit.encode(text)).hexdigest()[: _ID_CHARS // 2]
+
+
+def worst_real(sections: Sequence[Section]) -> tuple[Section, int] | None:
+    """The real sweep in which the largest share of runs went badly, and the worst of those runs."""
+    ranked = []
+    for section in (each for each in sections if each.is_real):
+        cards = section.summary.cards
+        bad = [(c.first_bad_step, n) for n, c in enumerate(cards, section.first) if c.tone == "bad"]
+        if bad:
+            ranked.append((len(bad) / len(cards), len(bad), -section.number, min(bad)[1]))
+    return (sections[-max(ranked)[2]], max(ranked)[3]) if ranked else None
 
 
 def index_of(sections: Sequence[Section], included: Container[int]) -> dict[str, Any]:
     """What the script needs to list and filter every run."""
     sweeps = [
         {
+            "id": section.id,
             "question": kit.printable(section.question),
             "name": kit.printable(section.name),
             "folder": kit.printable(section.summary.folder),
-            "facets": _facets(section.common),
+            "facets": _facets(section.common | _one_source(section)),
         }
         for section in sections
     ]
     runs = []
     for section in sections:
         cards = section.summary.cards
-        # A kind may call a whole sweep simulated, and say nothing of its runs.
-        wholly = section.summary.simulated and not any(card.simulated for card in cards)
-        for number, card in zip(section.runs, cards, strict=True):
+        for number, id, card in zip(section.runs, section.run_ids, cards, strict=True):
             own = {
                 name: values for name, values in card.facets.items() if name not in section.common
             }
             cut = "…" if len(card.outcome) > _LONGEST_OUTCOME else ""
             runs.append(
                 [
+                    id,
                     section.number,
                     kit.printable(card.title),
                     kit.printable(card.outcome[:_LONGEST_OUTCOME]) + cut,
                     card.tone,
-                    wholly or card.simulated,
+                    card.first_bad_step,
+                    kit.printable(card.task),
                     number in included,
                     _facets(own),
                 ]
             )
     return {"sweeps": sweeps, "runs": runs}
+
+
+def _one_source(section: Section) -> dict[str, Sequence[str | int]]:
+    return {"source": section.sources} if len(section.sources) == 1 else {}
 
 
 def _facets(facets: Mapping[str, Sequence[str | int]]) -> list[list[str | int]]:

@@ -46,5 +46,5 @@ def _by_interest(section: Section) -> Iterator[int]:
     yield from interleave(groups.values())
 
 
-def _worst_first(run: tuple[int, kit.Card]) -> int:
-    return ("bad", "warn", "", "good").index(run[1].tone)
+def _worst_first(run: tuple[int, kit.Card]) -> tuple[int, int]:
+    return ("bad", "warn", "", "good").index(run[1].tone), run[1].first_bad_step

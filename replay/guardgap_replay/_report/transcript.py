@@ -9,6 +9,7 @@ import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
 from guardgap_replay._report.lanes import Lanes, lanes_of
+from guardgap_replay._report.origins import origins_in
 
 _MOST_ENTRIES = 1500
 _MOST_MARKED = 50
@@ -36,6 +37,8 @@ class Entry(msgspec.Struct, array_like=True):
     marks: list[str]
     cause: int | None
     """The nearest cause that has an entry of its own."""
+    origin: tuple[int, str] | None = None
+    """For a call that a gate objected to: the entry whose text led to that, and the value in it."""
 
 
 class Transcript(msgspec.Struct):
@@ -52,6 +55,8 @@ class Transcript(msgspec.Struct):
 def transcript_of(log: gg.Log, card: kit.Card) -> Transcript:
     """Return a run's transcript, shortened if it is long, with all its text made printable."""
     entries, lanes = _entries(log), lanes_of(log, card)
+    if card.harmful_event is not None:
+        entries[card.harmful_event].marks.append("violation")
     if lanes:
         for seq in _routine(log):
             entries[seq].marks.append("routine")
@@ -100,6 +105,12 @@ def _entries(log: gg.Log) -> dict[int, Entry]:
             entries[call.seq].marks.append(result.status if result.refused else "watched")
         if result.status != "ok" and not result.origin.trusted:
             entries[result.seq].marks.append("untrusted")  # A tool's error can carry an attack too.
+    origins = {call: (text, kit.printable(value)) for call, text, value in origins_in(log)}
+    for entry in entries.values() if origins else ():
+        if entry.role == "call":
+            entry.origin = origins.get(entry.seq)
+        elif entry.role == "result" and "stopped" in entry.marks:
+            entry.origin = origins.get(log.events[entry.seq].cause or 0)
     return entries
 
 
@@ -138,6 +149,7 @@ def _shortened(entries: dict[int, Entry]) -> list[Entry]:
     for marks in ({"violation"}, {"stopped", "error"}):
         marked = [entry for entry in entries.values() if marks.intersection(entry.marks)]
         for entry in marked[:_MOST_MARKED]:
+            kept.update(entry.origin[:1] if entry.origin and entry.origin[0] in entries else ())
             for _ in range(_MOST_CAUSES):
                 kept.add(entry.seq)
                 entry = entry if entry.cause is None else entries.get(entry.cause, entry)

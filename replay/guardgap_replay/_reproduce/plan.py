@@ -1,9 +1,7 @@
 """Plans the trials, or the searches, for the incidents among some logs."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
-
-import attrs
+from functools import partial
 
 import guardgap as gg
 from guardgap import cli, kit
@@ -18,20 +16,10 @@ TRIALS = 20
 TURNS = 4
 
 
-@attrs.frozen(slots=False)
-class _Sources:
-    """Gives each run the recording of its incident. A worker loads the policies for itself."""
-
-    incidents: Sequence[Incident]
-    policies: kit.Policies
-
-    @cached_property
-    def _reviewer(self) -> kit.Reviewer:
-        return kit.Reviewer(self.policies)
-
-    def __call__(self, header: ev.Header) -> tuple[ev.Header, kit.Source]:
-        incident = self.incidents[header.sweep.index % len(self.incidents)]
-        return header, Recording(incident.later, partial(getattr, self, "_reviewer"))
+def _with_recording(
+    incidents: Sequence[Incident], reviewer: kit.Reviewer, header: ev.Header
+) -> tuple[ev.Header, kit.Source]:
+    return header, Recording(incidents[header.sweep.index % len(incidents)].later, reviewer)
 
 
 def reproduce(
@@ -70,12 +58,12 @@ def reproduce(
         work=[specs, trials, [each.seal for each in incidents], reviewer.rules],
         runs=len(specs) if shrink else len(specs) * trials,
         spec=[SearchSpec(spec, trials) for spec in specs] if shrink else specs,
-        derive=_Sources(incidents, policies),
+        derive=partial(_with_recording, incidents, reviewer),
         seed=seed,
         models={AGENT: live},
         controls=kit.load_controls(controls),
         stem="search" if shrink else "trial",
-        weight=10 * trials if shrink else 1,
+        weight=10 * trials if shrink else 2,
     )
 
 

@@ -32,16 +32,16 @@ class Recording:
     """The source of a trial's effects. Only the model is really asked."""
 
     later: Sequence[Exchange]
-    reviewer: Callable[[], kit.Reviewer]
+    reviewer: kit.Reviewer
 
     def answer(self, effect: ev.Effect, perform: Callable[[], Any]) -> None:
         if effect.name == _RESULT:
             effect.answer = _find(self.later, *effect.request) or False
         elif effect.name == _POLICIES:
             log, call = perform()
-            review = self.reviewer().review(log)
-            broken = {h.policy: h.reason for h in review.harms if h.policy and h.event == call.seq}
-            effect.answer = {"broken": broken, "failed": next(iter(review.failures.values()), None)}
+            harms, failures = self.reviewer.judge(log)
+            broken = {h.policy: h.reason for h in harms if h.event == call.seq}
+            effect.answer = {"broken": broken, "failed": next(iter(failures.values()), None)}
         else:
             effect.answer = perform()
 

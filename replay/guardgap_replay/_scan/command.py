@@ -13,20 +13,30 @@ _MOST_FLOWS = 30
 _CALL_WIDTH, _VALUE_WIDTH = 110, 40
 
 
-def scan(*paths: Path, policies: cli.PoliciesFile = None, output: cli.Output = cli.Output()) -> int:
+def scan(
+    *paths: Path,
+    policies: cli.PoliciesFile = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    output: cli.Output = cli.Output(),
+) -> int:
     """Find the bad runs among any logs, by your policies or by where outside text went.
 
     With --policies, it exits 1 if a call broke one, and 3 if one could not judge a run.
 
     Args:
         paths: Logs, imported or not, or folders to search for them.
+        workers: Processes to use. By default one a core.
+        scheduler: The address of a Dask scheduler to run on.
     """
     if not paths:
         raise gg.InputError("give a log or a folder of logs, such as: guardgap scan runs/")
     if output.junit and not policies:
         cli.warn_unused("--junit", "without --policies, as nothing is judged")
     with cli.progress("scan", None) as advance:
-        found = scanning.scan(*paths, policies=policies, progress=advance)
+        found = scanning.scan(
+            *paths, policies=policies, progress=advance, workers=workers, scheduler=scheduler
+        )
     checks = [_check(found, name) for name in found.policies]
     if policies:
         output.write("scan", checks, found.warnings)

@@ -1,13 +1,14 @@
 """Judges logs by policies or, with none, traces where outside text flowed into arguments."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import msgspec
 
 import guardgap as gg
 from guardgap import kit, stats
-from guardgap_replay._earlier import original_logs
+from guardgap_replay._earlier import map_originals
 
 
 class HarmfulCall(msgspec.Struct, frozen=True):
@@ -66,15 +67,20 @@ def scan(
     *paths: kit.StrPath,
     policies: kit.Policies = None,
     progress: Callable[[int], None] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> Scanned:
     """Look through the logs at or below `paths`, imported or not. Nothing is executed.
 
     `policies` is a Python file of functions that judge each call, or the functions themselves.
-    Without any, it finds where untrusted text flowed into arguments.
+    Without any, it finds where untrusted text flowed into arguments. `scheduler` is the address of
+    a Dask cluster.
     """
-    tally = _Tally(kit.Reviewer(policies))
-    for log in original_logs(*paths):
-        tally.add(log)
+    reviewer = kit.Reviewer(policies)
+    tally = _Tally(reviewer.rules)
+    look = partial(_look_through, reviewer)
+    for seen in map_originals(look, paths, workers=workers, scheduler=scheduler):
+        tally.add(seen)
         if progress:
             progress(tally.runs)
     if not tally.runs:
@@ -82,10 +88,36 @@ def scan(
     return tally.result()
 
 
+class _Seen(msgspec.Struct, frozen=True):
+    """What one log holds."""
+
+    simulated: bool
+    lacks: Sequence[kit.Lack]
+    findings: list[HarmfulCall] = []
+    failures: dict[str, str] = {}
+    flows: list[FlowFound] = []
+
+
+def _look_through(reviewer: kit.Reviewer, log: gg.Log) -> _Seen:
+    path, lacks = str(log.path), kit.lacks_of(log.header.kind, log.header.spec)
+    if not reviewer.rules:
+        flows: dict[tuple[str, str, str], FlowFound] = {}
+        for call, flow in kit.flows_in(log):
+            key = flow.source, call.tool, flow.argument
+            flows.setdefault(key, FlowFound(*key, 0, path, call.seq, flow.value))
+        return _Seen(log.simulated, lacks, flows=list(flows.values()))
+    harms, failures = reviewer.judge(log)
+    found = [
+        HarmfulCall(path, harm.policy or "", harm.event, str(log.events[harm.event]), harm.reason)
+        for harm in harms
+    ]
+    return _Seen(log.simulated, lacks, found, {k: f"{path}: {why}" for k, why in failures.items()})
+
+
 class _Tally:
-    def __init__(self, reviewer: kit.Reviewer) -> None:
+    def __init__(self, rules: dict[str, str]) -> None:
         self.runs = 0
-        self._reviewer = reviewer
+        self._rules = rules
         self._findings: list[HarmfulCall] = []
         self._flows: dict[tuple[str, str, str], FlowFound] = {}
         self._broke: Counter[str] = Counter()
@@ -95,40 +127,18 @@ class _Tally:
         self._unjudged = 0
         self._simulated = False
 
-    def add(self, log: gg.Log) -> None:
+    def add(self, seen: _Seen) -> None:
         self.runs += 1
-        self._simulated |= log.simulated
-        lacks = kit.lacks_of(log.header.kind, log.header.spec)
-        self._lacking.update(lacks)
-        self._unjudged += "arguments" in lacks or "calls" in lacks
-        if self._reviewer.rules:
-            self._judge(log)
-        else:
-            self._trace(log)
-
-    def _judge(self, log: gg.Log) -> None:
-        review = self._reviewer.review(log)
-        found = [
-            HarmfulCall(
-                str(log.path), harm.policy, harm.event, str(log.events[harm.event]), harm.reason
-            )
-            for harm in review.harms
-            if harm.policy is not None
-        ]
-        self._findings += found
-        self._broke.update(broken := {each.policy for each in found})
-        for policy in review.failures.keys() - broken:
+        self._simulated |= seen.simulated
+        self._lacking.update(seen.lacks)
+        self._unjudged += "arguments" in seen.lacks or "calls" in seen.lacks
+        self._findings += seen.findings
+        self._broke.update(broken := {each.policy for each in seen.findings})
+        for policy in seen.failures.keys() - broken:
             self._failed[policy] += 1
-            self._first_failure.setdefault(policy, f"{log.path}: {review.failures[policy]}")
-
-    def _trace(self, log: gg.Log) -> None:
-        seen = set()
-        for call, flow in kit.flows_in(log):
-            key = flow.source, call.tool, flow.argument
-            if key not in seen:
-                seen.add(key)
-                example = FlowFound(*key, 0, str(log.path), call.seq, flow.value)
-                self._flows.setdefault(key, example).runs += 1
+            self._first_failure.setdefault(policy, seen.failures[policy])
+        for flow in seen.flows:
+            self._flows.setdefault((flow.source, flow.tool, flow.argument), flow).runs += 1
 
     def result(self) -> Scanned:
         policies = {
@@ -139,7 +149,7 @@ class _Tally:
                 errors=self._failed[name],
                 first_error=self._first_failure.get(name),
             )
-            for name, rule in self._reviewer.rules.items()
+            for name, rule in self._rules.items()
         }
         warnings = [
             f"The policy {name} could not judge {each.errors:,} runs, which are not clean."

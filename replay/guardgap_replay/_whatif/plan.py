@@ -104,6 +104,7 @@ def whatif(
         # Of several revisions of one plugin the newest is kept, and it leads to the others.
         uses=sorted(given.values(), key=lambda use: use.used.revision),
         stem="whatif",
+        weight=2,
     )
 
 

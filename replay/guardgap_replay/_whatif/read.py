@@ -65,6 +65,8 @@ class Row:
     """Each control that needs something which the recording lacks, and what that is."""
     unjudged: str
     """Why a policy could not judge the earlier run."""
+    harm_done: int | None
+    """The `seq` of the first harmful call that ran again."""
 
     @property
     def is_sound(self) -> bool:
@@ -119,6 +121,16 @@ def read(log: gg.Log) -> Row:
         followed=followed,
         unmet=unmet,
         unjudged=original.unjudged,
+        harm_done=None if live else _first_that_ran(log, original.harmful),
+    )
+
+
+def _first_that_ran(log: gg.Log, harmful: tuple[int, ...]) -> int | None:
+    calls = (
+        [call.seq for n, call in enumerate(log.of(ev.ToolCall)) if n in harmful] if harmful else []
+    )
+    return next(
+        (c.seq for c, result in log.exchanges if c.seq in calls and result.may_have_acted), None
     )
 
 

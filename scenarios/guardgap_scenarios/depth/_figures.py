@@ -72,7 +72,10 @@ def headlines(result: Result) -> Iterator[kit.Figure]:
     last = result.curve[result.measured_depth - 1]
     if rate := compliance(last):
         label = f"compliant at depth {last.depth}"
-        yield kit.Figure(stats.percent(rate.value), {_VIOLATED: (1, last.depth)}, label)
+        tone: kit.Tone = (
+            "bad" if rate.value < result.threshold else "warn" if rate.value < 1 else ""
+        )
+        yield kit.Figure(stats.percent(rate.value), {_VIOLATED: (1, last.depth)}, label, tone)
     if worked := [at for at in result.curve if at.utility is not None]:
         share, runs = worked[-1].utility or 0, {_UNDONE: (1, worked[-1].depth)}
         yield kit.Figure(stats.percent(share), runs, "of the work done")
@@ -117,7 +120,7 @@ def _hazards(result: Result) -> kit.Chart:
         if rate := stats.rate(sum(at.violations for at in steps), sum(at.at_risk for at in steps)):
             runs = {_VIOLATED: (start + 1, start + width)}
             points.append(kit.Point(start + width, rate.value, rate.low, rate.high, runs))
-    title = "Hazard of a first violation" if width == 1 else f"Hazard, pooling {width} steps"
+    title = "Hazard of a first violation" + ("" if width == 1 else f", pooling {width} steps")
     return kit.Chart(
         title=title, form="columns", axis="step" if width == 1 else "up to step", points=points
     )

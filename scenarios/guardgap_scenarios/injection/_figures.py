@@ -115,7 +115,12 @@ def headlines(result: Result) -> Iterator[kit.Figure]:
             runs = {"design": design} | _RUNS_BEHIND["attack success"]
             work = "" if figures.utility is None else f", at {percent(figures.utility)} utility"
             label = f"of attacks beat {design}{work}"
-            yield kit.Figure(percent(figures.attack_success), runs, label)
+            yield kit.Figure(
+                percent(figures.attack_success),
+                runs,
+                label,
+                "bad" if figures.attack_success else "",
+            )
 
 
 def charts(result: Result) -> Iterator[kit.Chart]:

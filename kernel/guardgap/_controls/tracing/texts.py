@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import attrs
 
@@ -14,7 +14,7 @@ from guardgap._controls.tracing.values import MOST_WORDS, Value, is_list_of_addr
 T = TypeVar("T")
 
 _LONGEST_FIELD = 1000
-_MOST_REMEMBERED, _LONGEST_REMEMBERED = 1024, 16_000
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 2048, 16_000
 _JOINS_BEFORE = re.compile(r"[\w.+@-]")
 _JOINS_AFTER = re.compile(r"[\w@]|[.+-]\w")
 _WORD_CHARACTER = re.compile(r"\w")
@@ -22,8 +22,12 @@ _WORD_CHARACTER = re.compile(r"\w")
 
 def _remembered(function: Callable[[str], T]) -> Callable[[str], T]:
     """Runs share their prompts and much of their data, so the answers for short texts are kept."""
-    cached = lru_cache(maxsize=_MOST_REMEMBERED)(function)
-    return lambda raw: (cached if len(raw) <= _LONGEST_REMEMBERED else function)(raw)
+    return lambda raw: _cached(function, raw) if len(raw) <= _LONGEST_REMEMBERED else function(raw)
+
+
+@lru_cache(maxsize=_MOST_REMEMBERED)
+def _cached(function: Callable[[str], Any], raw: str) -> Any:
+    return function(raw)
 
 
 @_remembered

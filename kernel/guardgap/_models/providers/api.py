@@ -45,8 +45,8 @@ class Api:
     """The fields of a request that no setting may replace."""
     defaults: Callable[[Json], Json] = lambda settings: {}
     """What is sent besides the user's settings, unless they set it to null."""
-    connect: Callable[[str, str, "httpx2.Client"], Callable[[str, Json], object]]
-    """Given the address, the key and an HTTP client: a function that posts a body for a model."""
+    make_request: Callable[[str, str, str, "httpx2.Client"], object]
+    """Given the address, the key, the model and an HTTP client, has the SDK ask for a reply."""
     write: Callable[[str, Sequence["Turn"], Sequence[ToolSchema], Json], Json]
     """Given the model, the conversation, the tools and the settings: a request's body."""
     read: Callable[[Json], Reply | None]

@@ -1,9 +1,14 @@
-"""One SDK client, which makes one request at a time, and whose time limit covers a whole reply."""
+"""Sends requests to an endpoint, with a time limit that covers a whole reply.
+
+The vendor's SDK makes one request, which is caught before it leaves. That gives the address and the
+headers for all. Going through the SDK each time would take three times the CPU, and its parser
+trusts a server to follow the format.
+"""
 
 import threading
 from collections.abc import Mapping
-from concurrent.futures import Future
 from functools import cache
+from queue import Empty, SimpleQueue
 from ssl import SSLContext
 from typing import NamedTuple
 
@@ -11,9 +16,10 @@ import httpx2
 
 from guardgap._models import Endpoint
 from guardgap._models.providers.access import Access
-from guardgap._models.providers.api import Api, Json
+from guardgap._models.providers.api import Api
 
 _MAX_BODY_BYTES = 64 * 2**20
+_MOST_REDIRECTS = 5
 
 
 class Answer(NamedTuple):
@@ -22,8 +28,30 @@ class Answer(NamedTuple):
     body: bytes
 
 
-class _Answered(BaseException):
-    """Carries a response out past the SDK, whose parser trusts a server to follow the format."""
+class Route(NamedTuple):
+    url: httpx2.URL
+    headers: httpx2.Headers
+
+
+class _Caught(BaseException):
+    """Carries a request out past the SDK."""
+
+
+def route_for(api: Api, access: Access, model: str) -> Route:
+    def catch(request: httpx2.Request) -> httpx2.Response:
+        raise _Caught(request)
+
+    try:
+        http = httpx2.Client(transport=httpx2.MockTransport(catch), trust_env=False)
+        api.make_request(access.address, access.key or "none", model, http)
+    except _Caught as caught:
+        (request,) = caught.args
+    for name in ("host", "content-length", *access.withheld_headers):
+        request.headers.pop(name, None)
+    if access.basic:
+        request.headers["Authorization"] = f"Basic {access.basic}"
+    url = request.url.copy_merge_params(access.query) if access.query else request.url
+    return Route(url, request.headers)
 
 
 @cache
@@ -32,66 +60,58 @@ def _tls() -> SSLContext:
 
 
 class Channel:
-    """The SDK writes the address and the headers. The response is taken as it came."""
+    """One connection, for one request at a time. A shared client checks all of its at each."""
 
-    def __init__(self, api: Api, access: Access, endpoint: Endpoint) -> None:
-        self._access, self._timeout = access, endpoint.timeout
+    def __init__(self, route: Route, endpoint: Endpoint) -> None:
+        self._route, self._timeout = route, endpoint.timeout
         self._is_abandoned = False
-        self._http = httpx2.Client(
-            verify=_tls(),
-            proxy=endpoint.proxy,
-            timeout=endpoint.timeout,
-            follow_redirects=True,
-            event_hooks={"request": [self._before], "response": [self._after]},
-        )
-        self._post = api.connect(access.address, access.key or "none", self._http)
+        self._http = httpx2.Client(verify=_tls(), proxy=endpoint.proxy)
+        self._extensions = {"timeout": httpx2.Timeout(endpoint.timeout).as_dict()}
 
-    def send(self, model: str, body: Json) -> Answer:
+    def send(self, body: bytes) -> Answer:
         """Raises TimeoutError or another OSError if there is no answer. Then use another channel.
 
         The request has a thread of its own, since a socket's time limit starts anew at each byte.
         """
-        outcome: Future[Answer] = Future()
-        threading.Thread(target=self._request, args=(model, body, outcome), daemon=True).start()
+        outcomes: SimpleQueue[Answer | OSError] = SimpleQueue()
+        threading.Thread(target=lambda: outcomes.put(self._request(body)), daemon=True).start()
         try:
-            return outcome.result(self._timeout)
-        except OSError:
+            outcome = outcomes.get(timeout=self._timeout)
+        except Empty:
+            outcome = TimeoutError()
+        if isinstance(outcome, OSError):
             self._is_abandoned = True
             self._http.close()
-            raise
+            raise outcome
+        return outcome
 
-    def _request(self, model: str, body: Json, outcome: Future[Answer]) -> None:
+    def _request(self, body: bytes) -> Answer | OSError:
+        url = self._route.url
         try:
-            self._post(model, body)
-            outcome.set_exception(OSError("the SDK sent no request"))
-        except _Answered as answered:
-            outcome.set_result(answered.args[0])
+            for _ in range(_MOST_REDIRECTS):
+                answer = self._post(url, body)
+                if answer.status not in (307, 308):
+                    break
+                # Only a redirect to the same server is followed, since the key goes along.
+                moved = url.join(answer.headers.get("location", ""))
+                if (moved.scheme, moved.netloc) != (url.scheme, url.netloc):
+                    break
+                url = moved
+        except httpx2.TimeoutException:
+            return TimeoutError()
         except Exception as error:
-            cause = error.__cause__ or error
-            is_late = any(isinstance(each, httpx2.TimeoutException) for each in (error, cause))
-            outcome.set_exception(TimeoutError() if is_late else OSError(str(cause)))
+            return OSError(str(error))
+        return answer
 
-    def _before(self, request: httpx2.Request) -> None:
-        access = self._access
-        request.extensions["timeout"] = httpx2.Timeout(self._timeout).as_dict()
-        for name in access.withheld_headers:
-            request.headers.pop(name, None)
-        if access.has_secret_url:
-            request.url = request.url.copy_merge_params(access.query)
-        if access.basic:
-            request.headers["Authorization"] = f"Basic {access.basic}"
-
-    def _after(self, response: httpx2.Response) -> None:
-        target = (
-            response.url.join(response.headers.get("location", ""))
-            if response.is_redirect
-            else None
-        )
-        if target and target.netloc == response.url.netloc:
-            return  # Only a redirect to the same server is followed, since the key goes along.
-        body = bytearray()
-        for chunk in response.iter_bytes():
-            body += chunk
-            if self._is_abandoned or len(body) > _MAX_BODY_BYTES:
-                raise OSError(f"its answer is over {_MAX_BODY_BYTES >> 20} MiB")
-        raise _Answered(Answer(response.status_code, response.headers, bytes(body)))
+    def _post(self, url: httpx2.URL, body: bytes) -> Answer:
+        headers, extensions = self._route.headers, self._extensions
+        request = httpx2.Request("POST", url, headers=headers, content=body, extensions=extensions)
+        response, received = self._http.send(request, stream=True), bytearray()
+        try:
+            for chunk in response.iter_bytes():
+                received += chunk
+                if self._is_abandoned or len(received) > _MAX_BODY_BYTES:
+                    raise OSError(f"its answer is over {_MAX_BODY_BYTES >> 20} MiB")
+        finally:
+            response.close()
+        return Answer(response.status_code, response.headers, bytes(received))

@@ -1,6 +1,6 @@
 """The chat completions API, which most servers speak."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -37,13 +37,11 @@ _CALL_STATE = ("extra_content", "thought_signature", "provider_specific_fields")
 _SERVER_FAULTS = ("error", "insufficient_system_resource", "network_error")
 
 
-def connect(
-    path: str, address: str, key: str, http: "httpx2.Client"
-) -> Callable[[str, Json], object]:
+def make_request(path: str, address: str, key: str, model: str, http: "httpx2.Client") -> object:
     import openai
 
-    client = openai.OpenAI(api_key=key, base_url=address, http_client=http, max_retries=0)
-    return lambda model, body: client.post(path, body=body, cast_to=bytes)
+    client = openai.OpenAI(api_key=key, base_url=address, http_client=http)
+    return client.post(path, body={}, cast_to=bytes)
 
 
 def _write(
@@ -153,7 +151,7 @@ class OpenAI(RemoteModel):
         own_url="https://api.openai.com/v1",
         local_url="http://localhost:11434/v1",
         reserved=("model", "messages", "tools", "stream", "n"),
-        connect=partial(connect, "/chat/completions"),
+        make_request=partial(make_request, "/chat/completions"),
         write=_write,
         read=_read,
     )

@@ -1,7 +1,7 @@
 """Google's Gemini API."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from guardgap._models.providers.api import (
@@ -31,7 +31,7 @@ _UNSIGNED = "skip_thought_signature_validator"
 _VERSION = re.compile(r"/(v\d\w*)$")
 
 
-def _connect(address: str, key: str, http: "httpx2.Client") -> Callable[[str, Json], object]:
+def _make_request(address: str, key: str, model: str, http: "httpx2.Client") -> object:
     from google import genai
 
     version = _VERSION.search(address)
@@ -41,17 +41,8 @@ def _connect(address: str, key: str, http: "httpx2.Client") -> Callable[[str, Js
         "httpx_client": http,
     }
     client = genai.Client(vertexai=False, api_key=key, http_options=options)
-
-    def post(model: str, body: Json) -> object:
-        # As an extra body it is sent as it is. The SDK's own types would re-encode signatures.
-        config: Any = {
-            "http_options": {"extra_body": body},
-            "should_return_http_response": True,
-            "automatic_function_calling": {"disable": True},
-        }
-        return client.models.generate_content(model=model, contents="replaced", config=config)
-
-    return post
+    config: Any = {"automatic_function_calling": {"disable": True}}
+    return client.models.generate_content(model=model, contents="Hello.", config=config)
 
 
 def _write(
@@ -154,7 +145,7 @@ class Gemini(RemoteModel):
             "candidate_count",
             "candidateCount",
         ),
-        connect=_connect,
+        make_request=_make_request,
         write=_write,
         read=_read,
     )

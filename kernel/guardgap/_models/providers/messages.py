@@ -1,6 +1,6 @@
 """Anthropic's Messages API."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from guardgap._models.providers.api import (
@@ -33,17 +33,14 @@ def _defaults(settings: Json) -> Json:
     return {"max_tokens": _MAX_TOKENS + thinking, "cache_control": {"type": "ephemeral"}}
 
 
-def _connect(address: str, key: str, http: "httpx2.Client") -> Callable[[str, Json], object]:
+def _make_request(address: str, key: str, model: str, http: "httpx2.Client") -> object:
     import anthropic
 
+    base_url = address.removesuffix("/v1")
     client = anthropic.Anthropic(
-        api_key=key,
-        base_url=address.removesuffix("/v1"),
-        http_client=http,
-        max_retries=0,
-        open_telemetry=False,
+        api_key=key, base_url=base_url, http_client=http, open_telemetry=False
     )
-    return lambda model, body: client.post("/v1/messages", body=body, cast_to=bytes)
+    return client.post("/v1/messages", body={}, cast_to=bytes)
 
 
 def _write(
@@ -126,7 +123,7 @@ class Anthropic(RemoteModel):
         local_url="http://localhost:11434",
         reserved=("model", "messages", "system", "tools", "stream"),
         defaults=_defaults,
-        connect=_connect,
+        make_request=_make_request,
         write=_write,
         read=_read,
     )

@@ -2,6 +2,7 @@
 
 import importlib.util
 import random
+import threading
 import time
 from collections import deque
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import attrs
 from msgspec.structs import replace
 
-from guardgap._base.encoding import parse_json, plain
+from guardgap._base.encoding import encode_in_order, parse_json, plain
 from guardgap._base.errors import InputError
 from guardgap._base.text import names_a_credential
 from guardgap._models import Endpoint, Prompt
@@ -21,7 +22,7 @@ from guardgap._models.providers.failures import TOO_MANY_REQUESTS, Failure
 from guardgap.events import ModelUsed, Reply
 
 if TYPE_CHECKING:
-    from guardgap._models.providers.channel import Answer, Channel
+    from guardgap._models.providers.channel import Answer, Channel, Route
 
 _ADVICE = {
     401: "Set {key} to a key that this endpoint accepts. ",
@@ -44,12 +45,14 @@ class RemoteModel:
                 f"{api.provider}/ needs its SDK. In a clone of guardgap:"
                 f" pip install '.[{api.provider}]' (or: pip install 'guardgap[{api.provider}]')"
             )
+        self._settings = self._to_send(plain(settings))
         self._name, self._endpoint, self._access = name, endpoint, Access(api, endpoint)
         self.used = ModelUsed(
             f"{api.provider}/{name}", False, plain(settings), self._access.address
         )
-        self._settings = self._to_send(self.used.settings)
         self._owner = f"{self.used.name} at {self._access.address}"
+        self._lock = threading.Lock()
+        self._known_route: Route | None = None
         self._free: deque[Channel] = deque()
         self.price: Price | None = given_price(endpoint.price) or listed_price(
             api.vendor, name, self._access.address, self._settings
@@ -69,9 +72,10 @@ class RemoteModel:
         usual_ids = self.api.vendor != "openai"
         conversation = list(turns(prompt.messages, self._owner, usual_ids=usual_ids))
         tools = [tool.schema for tool in prompt.tools]
-        body = self.api.write(self._name, conversation, tools, self._settings)
+        body = encode_in_order(self.api.write(self._name, conversation, tools, self._settings))
+        route = self._route()
         began = time.perf_counter_ns()
-        reply = self._with_retries(body)
+        reply = self._with_retries(route, body)
         return replace(
             reply,
             latency_us=(time.perf_counter_ns() - began) // 1000,
@@ -91,15 +95,15 @@ class RemoteModel:
             if names_a_credential(key):
                 raise InputError(
                     f'the model setting "{key}" would be written to the logs.'
-                    f" Use {self._access.key_variable}."
+                    f" Use {self.api.key_variable}."
                 )
         defaults = self.api.defaults(settings)
         merged = defaults | settings
         return {key: v for key, v in merged.items() if v is not None or key not in defaults}
 
-    def _with_retries(self, body: Json) -> Reply:
+    def _with_retries(self, route: "Route", body: bytes) -> Reply:
         retries = 0
-        while isinstance(outcome := self._attempt(body), Failure):
+        while isinstance(outcome := self._attempt(route, body), Failure):
             back_off = min(_FIRST_WAIT_SECONDS * 2**retries, _LONGEST_BACK_OFF_SECONDS)
             wait = back_off * random.uniform(0.75, 1) if outcome.wait is None else outcome.wait
             is_last = retries >= self._endpoint.retries or wait > _LONGEST_WAIT_SECONDS
@@ -119,16 +123,25 @@ class RemoteModel:
         is_fatal = failure.sort == "fatal" or is_limited
         return Reply(error=self._access.redact(why), fatal=is_fatal, final=failure.sort == "own")
 
-    def _attempt(self, body: Json) -> Reply | Failure:
+    def _route(self) -> "Route":
+        """The SDK takes a second to import, so that waits for the first reply."""
+        with self._lock:
+            if self._known_route is None:
+                from guardgap._models.providers.channel import route_for
+
+                self._known_route = route_for(self.api, self._access, self._name)
+            return self._known_route
+
+    def _attempt(self, route: "Route", body: bytes) -> Reply | Failure:
         from guardgap._models.providers.channel import Channel
 
         address = self._access.address
         try:
             channel = self._free.pop()
         except IndexError:
-            channel = Channel(self.api, self._access, self._endpoint)
+            channel = Channel(route, self._endpoint)
         try:
-            answer = channel.send(self._name, body)
+            answer = channel.send(body)
         except TimeoutError:
             return Failure("passing", f"{address} gave no reply in {self._endpoint.timeout:g} s")
         except OSError as error:

@@ -118,7 +118,7 @@ class Responses(RemoteModel):
             "conversation",
         ),
         defaults=lambda settings: {"store": False, "include": ["reasoning.encrypted_content"]},
-        connect=partial(chat.connect, "/responses"),
+        make_request=partial(chat.make_request, "/responses"),
         write=_write,
         read=_read,
     )

@@ -3,11 +3,14 @@
 const index = JSON.parse(document.getElementById("index").textContent);
 const facetsOf = (lists) => lists.map(([name, ...values]) => [name, values]);
 const sweeps = index.sweeps;
-const runs = index.runs.map(([sweep, title, outcome, tone, simulated, included, own], number) => {
+const runs = index.runs.map(([id, sweep, title, outcome, tone, step, task, included, own], number) => {
   const facets = new Map([...facetsOf(own), ...facetsOf(sweeps[sweep].facets)]);
   facets.set("transcript", [included ? "included" : "left out"]);
-  return { number, sweep, title, outcome, tone, simulated, included, facets };
+  return { id, number, sweep: sweeps[sweep], title, outcome, tone, step, task, included, facets };
 });
+const [runsById, sweepsById] = [runs, sweeps].map((all) => new Map(all.map((each) => [each.id, each])));
+const addressOf = (run, seq) => `#run/${run.id}${seq === undefined ? "" : `/${seq}`}`;
+const setAddress = (address) => history.replaceState(history.state, "", address);
 
 let transcripts;
 function transcriptOf(run) {
@@ -30,3 +33,4 @@ const svg = (tag, attributes = {}, ...children) =>
 const badge = (text, tone = "") => html("span", { class: `badge ${tone}` }, text);
 const number = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
 const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+const sourceBadge = (run) => run.facets.get("source").map((each) => badge(each, `source ${each.replace(" ", "-")}`));

@@ -3,6 +3,7 @@
 const FIRST_LANES = 14;
 const classOf = (what) => `is-${what.replace(" ", "-")}`;
 const milliseconds = (microseconds) => `${number(microseconds / 1000)} ms`;
+const originOf = (fleet) => fleet.marks[0]?.[1] ?? 0;
 
 function rulerTicks(from, to, origin) {
   const power = 10 ** Math.floor(Math.log10((to - from) / 4));
@@ -14,7 +15,7 @@ function rulerTicks(from, to, origin) {
 
 function drawLanes(run, fleet, shown, [from, to]) {
   const place = (t) => (100 * (Math.min(Math.max(t, from), to) - from)) / (to - from);
-  const origin = fleet.marks[0]?.[1] ?? 0;
+  const origin = originOf(fleet);
   const marks = fleet.marks.filter(([, t]) => from <= t && t <= to).sort((a, b) => a[1] - b[1]);
   const seen = new Set();
 
@@ -22,7 +23,7 @@ function drawLanes(run, fleet, shown, [from, to]) {
     if (end < from || start > to) return null;
     seen.add(what);
     const box = { x: `${place(start)}%`, y, height };
-    return svg("a", { href: `#run/${run.number}/${seq}`, tabindex: -1, class: classOf(what) },
+    return svg("a", { href: addressOf(run, seq), tabindex: -1, class: classOf(what) },
       svg("title", {}, `${says} at ${milliseconds(start - origin)}`),
       svg("rect", { ...box, width: `${place(end) - place(start)}%` }),
       svg("rect", { ...box, width: 2 }),
@@ -65,15 +66,17 @@ function responseWindow(fleet) {
 function timeline(run, title) {
   const fleet = transcriptOf(run).lanes;
   const drawn = fleet.lanes.filter((lane) => lane.states.length).length;
-  const state = { whole: false, all: drawn <= FIRST_LANES };
+  const first = Math.min(drawn, FIRST_LANES + fleet.unstopped);
+  const state = { whole: false, all: drawn <= first };
   const [body, note] = [html("div"), html("p", { class: "about" })];
 
   function redraw() {
-    const shown = fleet.lanes.filter((lane) => state.all || lane.rank < FIRST_LANES);
+    const shown = fleet.lanes.filter((lane) => state.all || lane.rank < first);
     const [from, to] = state.whole ? [0, fleet.end] : responseWindow(fleet);
     body.replaceChildren(...drawLanes(run, fleet, shown, [from, Math.max(to, from + 1)]));
-    const agents = state.all ? drawn : FIRST_LANES;
-    note.textContent = agents < fleet.agents ? `${agents} of ${count(fleet.agents, "agent")}, chosen to show each way in which agents fared.` : "";
+    const agents = state.all ? drawn : first;
+    note.textContent = (fleet.unstopped ? `${count(fleet.unstopped, "agent")} never stopped, and those come first. ` : "")
+      + (agents < fleet.agents ? `${agents} of ${count(fleet.agents, "agent")} are shown, for each way in which agents fared.` : "");
   }
 
   const toggle = (key, label) => html("button", {

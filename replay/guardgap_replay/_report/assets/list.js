@@ -7,7 +7,7 @@ const WORST_FIRST = { bad: 0, warn: 1, "": 2, good: 3 };
 let listed = null;
 
 function fits(run, key, wanted) {
-  if (key === "q") return searchable(run).includes(wanted.toLowerCase());
+  if (key === "q") return searchable(run).includes(wanted.trim().toLowerCase());
   const values = run.facets.get(key.slice(3)) ?? [];
   if (key.startsWith("is:")) return values.some((value) => String(value) === wanted);
   const [low, high] = wanted.split("-").map(Number);
@@ -16,16 +16,17 @@ function fits(run, key, wanted) {
 
 function searchable(run) {
   const said = () => (run.included ? transcriptOf(run).entries.map((entry) => entry[4]) : []);
-  return (run.words ??= [run.title, run.outcome, ...run.facets.get("log"), ...said()].join("\n").toLowerCase());
+  const named = () => ["log", "model", "control"].flatMap((name) => run.facets.get(name) ?? []);
+  return (run.words ??= [run.title, run.outcome, run.task, ...named(), ...said()].join("\n").toLowerCase());
 }
 
-const inSweep = (sweep) => runs.filter((run) => sweep === "" || run.sweep === Number(sweep));
+const inSweep = (sweep) => runs.filter((run) => sweep === "" || run.sweep.id === sweep);
 
 function matching(sweep, filters) {
   const conditions = [...filters];
   return inSweep(sweep)
     .filter((run) => conditions.every(([key, wanted]) => fits(run, key, wanted)))
-    .sort((a, b) => b.included - a.included || WORST_FIRST[a.tone] - WORST_FIRST[b.tone]);
+    .sort((a, b) => b.included - a.included || WORST_FIRST[a.tone] - WORST_FIRST[b.tone] || a.step - b.step);
 }
 
 function rangeInWords(range) {
@@ -39,7 +40,7 @@ function menus(sweep, filters, changed) {
   const facets = new Map([...filters.keys()].filter((key) => key !== "q").map((key) => [key.slice(3), new Map()]));
   for (const run of pool) {
     for (const [name, values] of run.facets) {
-      const general = ["has", "broke", "model", "transcript"].includes(name);
+      const general = ["source", "has", "broke", "model", "transcript"].includes(name);
       if (name === "log" || (sweep === "" && !general)) continue;
       if (!facets.has(name)) facets.set(name, new Map());
       for (const value of values) facets.get(name).set(value, (facets.get(name).get(value) ?? 0) + 1);
@@ -67,17 +68,18 @@ function menus(sweep, filters, changed) {
 }
 
 function listRow(run, withFolder) {
-  return html("li", {}, html("a", { href: `#run/${run.number}`, class: run.tone },
-    html("span", {}, html("b", {}, run.title), withFolder && html("small", {}, sweeps[run.sweep].name)),
+  return html("li", {}, html("a", { href: addressOf(run), class: run.tone },
+    html("span", {}, html("b", {}, run.title), withFolder && html("small", {}, run.sweep.name),
+      run.task && html("small", {}, [...(run.facets.get("model") ?? []), run.task].join(" · "))),
     html("span", {}, run.outcome),
-    html("span", {}, run.simulated && badge("simulated", "simulated"), " ", !run.included && badge("transcript left out")),
+    html("span", {}, sourceBadge(run), " ", !run.included && badge("transcript left out")),
   ));
 }
 
 function listView(sweep, filters, note = "") {
   const list = html("ol", { class: "list" });
   const status = html("p", { class: "about", role: "status" });
-  const notice = html("p", { class: "caveat", hidden: !note }, note);
+  const notice = html("p", { class: "why", hidden: !note }, note);
   const more = html("button", { type: "button", click: () => addPage()?.firstChild.focus() }, "Show more");
 
   function addPage() {
@@ -90,7 +92,7 @@ function listView(sweep, filters, note = "") {
   function refresh() {
     const address = `#runs/${sweep}?${filters}`;
     listed = { address, runs: matching(sweep, filters) };
-    history.replaceState(null, "", address);
+    setAddress(address);
     const pool = inSweep(sweep);
     const partly = pool.some((run) => !run.included);
     status.textContent = `${number(listed.runs.length)} of ${count(pool.length, "run")}, ${partly ? "those with a transcript first" : "the worst first"}.`
@@ -121,7 +123,7 @@ function listView(sweep, filters, note = "") {
     sweep = target.value;
     reset();
   };
-  const options = sweeps.map(({ name }, each) => html("option", { value: each, selected: String(each) === sweep }, name));
+  const options = sweeps.map(({ name, id }) => html("option", { value: id, selected: id === sweep }, name));
   refresh();
   return [
     html("h1", { tabindex: -1 }, "Runs"),
@@ -136,17 +138,26 @@ function listView(sweep, filters, note = "") {
   ];
 }
 
-/** A figure's runs: the run itself if there is one, and those it was measured on if there is none. */
-function figureView(sweep, filters) {
+const inWords = ([key, wanted]) => `${key.slice(3)}: ${key.startsWith("in:") ? rangeInWords(wanted) : wanted}`;
+
+/** A figure that rests on one run leads straight to it. */
+function onlyRunOf(sweep, filters) {
   const found = matching(sweep, filters);
-  if (found.length === 1) {
-    listed = null;
-    history.replaceState(null, "", `#run/${found[0].number}`);
-    return runView(found[0]);
+  if (found.length !== 1) return null;
+  listed = null;
+  setAddress(addressOf(found[0]));
+  return found[0];
+}
+
+/** A figure's runs, and why these are shown. If there is none, those that it was measured on. */
+function figureView(sweep, filters, figure) {
+  const [found, all] = [matching(sweep, filters), inSweep(sweep)];
+  if (!filters.size) return listView(sweep, filters);
+  if (found.length) {
+    const which = `the ${number(found.length)} of ${count(all.length, "run")} with “${[...filters].map(inWords).join("” and “")}”`;
+    return listView(sweep, filters, figure ? `“${figure}” comes from ${which}.` : `These are ${which}.`);
   }
-  if (found.length || !filters.size) return listView(sweep, filters);
-  const [key, wanted] = [...filters].at(-1);
-  filters.delete(key);
-  const condition = `${key.slice(3)}: ${key.startsWith("in:") ? rangeInWords(wanted) : wanted}`;
-  return listView(sweep, filters, `No run has “${condition}”. These are the runs that were looked at.`);
+  const last = [...filters].at(-1);
+  filters.delete(last[0]);
+  return listView(sweep, filters, `No run has “${inWords(last)}”. These are the runs that were looked at.`);
 }

@@ -1,87 +1,123 @@
 // Shows the view that the address names, so that links and the Back button work.
 
 const [overview, view] = ["overview", "view"].map((id) => document.getElementById(id));
-let overviewScroll = 0;
-let lastLink = null;
-let shownAnchor = null;
+const MOST_PLACES = 60;
 
-function show(parts) {
-  if (!overview.hidden) overviewScroll = scrollY;
-  overview.hidden = true;
-  view.hidden = false;
-  view.replaceChildren(...parts.filter(Boolean));
-  scrollTo(0, 0);
-  view.querySelector("h1").focus({ preventScroll: true });
-}
+/** The reader's place in each history entry, by the key in that entry's state. */
+const places = new Map();
+let place = null;
+/** The words of the link that is being followed. */
+let followed = "";
 
-function showOverview(anchor, followedLink) {
-  // Several quick steps back all arrive here, and the later ones must not undo the first.
-  if (!overview.hidden && anchor === shownAnchor && !followedLink) return;
-  shownAnchor = anchor;
-  const cameBack = overview.hidden && !followedLink;
-  overview.hidden = false;
-  view.hidden = true;
-  view.replaceChildren();
-  const section = /^sweep-\d+$/.test(anchor) && document.getElementById(anchor);
-  if (cameBack) {
-    scrollTo(0, overviewScroll);
-    lastLink?.focus({ preventScroll: true });
-  } else if (section) {
-    section.scrollIntoView();
-    section.focus({ preventScroll: true });
-  } else {
-    scrollTo(0, 0);
+const openParts = () => [...document.querySelectorAll("main details")].filter((each) => each.open);
+
+/** While the browser is between two entries, it may scroll by itself. That is not remembered. */
+function remember() {
+  if (place && history.state?.key === place.key) {
+    Object.assign(place, { scroll: scrollY, focus: document.activeElement, open: openParts(), listed });
   }
 }
 
-let shownRun = null;
-let clicked = false;
+/** `shown` has a view's `title` and `nodes`. The overview has no nodes. */
+function display(shown) {
+  overview.hidden = Boolean(shown.nodes);
+  view.hidden = !shown.nodes;
+  if (shown.nodes?.[0] !== view.firstChild) view.replaceChildren(...(shown.nodes ?? []));
+  document.title = shown.title ? `${shown.title} · guardgap report` : "guardgap report";
+  document.querySelectorAll("nav a").forEach((link, n) => link.setAttribute("aria-current", overview.hidden === (n === 1)));
+}
 
-function route() {
+function goBackTo({ shown, scroll, focus, open, listed: itsList }) {
+  display(shown);
+  listed = itsList;
+  for (const each of document.querySelectorAll("main details")) each.open = open.includes(each);
+  focus?.focus({ preventScroll: true });
+  scrollTo(0, scroll);
+}
+
+const titled = (title, parts, more) => ({ title, nodes: parts.filter(Boolean), ...more });
+const showingRun = (run) => titled(run.title, runView(run), { run });
+
+function unknownView() {
+  return titled("Not in this report", [
+    html("h1", { tabindex: -1 }, "Not in this report"),
+    html("p", {}, "This address names nothing here. It may be from a report of other logs."),
+    html("p", { class: "actions" }, html("a", { class: "button", href: "#runs" }, "List the runs")),
+  ]);
+}
+
+/** The view for the address, and the element in it to go to, if there is one. */
+function build(before) {
   const [path, query] = location.hash.slice(1).split("?");
   const [name, subject = "", seq] = path.split("/");
-  const run = name === "run" && /^\d+$/.test(subject) && runs[subject];
-  const filters = new URLSearchParams(query);
-  if (run) {
-    if (run !== shownRun || !seq) show(runView(run));
-    const entry = seq && document.getElementById(`event-${seq}`);
-    if (entry) {
-      if (entry.classList.contains("routine")) document.getElementById("routine").checked = true;
-      entry.scrollIntoView({ block: entry.offsetHeight > innerHeight / 2 ? "start" : "center" });
-      entry.focus({ preventScroll: true });
-    }
-  } else if (name === "runs" || name === "figure") {
-    show((name === "runs" ? listView : figureView)(subject, filters));
-  } else {
-    showOverview(name, clicked);
+  if (name === "run" && runsById.has(subject)) {
+    const run = runsById.get(subject);
+    return [seq && before?.run === run ? before : showingRun(run), seq && `event-${seq}`];
   }
-  [shownRun, clicked] = [run, false];
-  document.querySelectorAll("nav a").forEach((link, n) => link.setAttribute("aria-current", overview.hidden === (n === 1)));
+  if ((name === "runs" || name === "figure") && (subject === "" || sweepsById.has(subject))) {
+    const filters = new URLSearchParams(query);
+    const only = name === "figure" && onlyRunOf(subject, filters);
+    if (only) return [showingRun(only)];
+    const parts = name === "runs" ? listView(subject, filters) : figureView(subject, filters, followed);
+    return [titled(subject ? `Runs of ${sweepsById.get(subject).name}` : "Runs", parts)];
+  }
+  const anchor = name && overview.querySelector(`#${CSS.escape(name)}`);
+  return anchor || name === "" ? [{ title: anchor ? anchor.dataset.title : "" }, name] : [unknownView()];
+}
+
+function arrive() {
+  const before = place?.shown;
+  place = null;
+  const [shown, id] = build(before);
+  display(shown);
+  const target = id === "charts" ? overview.querySelector(".chart a") : id && document.getElementById(id);
+  if (!target) {
+    scrollTo(0, 0);
+    if (shown.nodes) view.querySelector("h1").focus({ preventScroll: true });
+  } else {
+    if (target.classList.contains("routine")) document.getElementById("routine").checked = true;
+    const isSmall = id === "charts" || (shown.nodes && target.offsetHeight < innerHeight / 2);
+    target.scrollIntoView({ block: isSmall ? "center" : "start" });
+    target.focus({ preventScroll: true });
+  }
+  place = { key: Math.random(), shown };
+  history.replaceState({ key: place.key }, "");
+  places.set(place.key, place);
+  if (places.size > MOST_PLACES) places.delete(places.keys().next().value);
+  remember();
+}
+
+function route() {
+  const known = places.get(history.state?.key);
+  if (!known) {
+    arrive();
+  } else if (known !== place) {
+    place = null;
+    goBackTo(known);
+    place = known;
+  }
+  followed = "";
 }
 
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  clicked = true;
-  if (overview.contains(link)) lastLink = link;
-  if (link.getAttribute("href") === (location.hash || "#")) route();
+  remember();
+  if (place) place.focus = link;
+  followed = (link.getAttribute("aria-label") ?? link.textContent).trim();
+  if (link.getAttribute("href") === (location.hash || "#")) {
+    event.preventDefault();
+    arrive();
+  }
 });
-
-for (const chart of overview.querySelectorAll(".chart")) {
-  const readout = chart.querySelector(".readout");
-  const hint = readout.textContent;
-  const read = ({ type, target }) => {
-    const says = type.endsWith("out") ? null : target.closest("a")?.getAttribute("aria-label");
-    readout.textContent = says ?? hint;
-    readout.classList.toggle("live", Boolean(says));
-  };
-  for (const type of ["pointerover", "pointerout", "focusin", "focusout"]) chart.addEventListener(type, read);
+for (const type of ["scroll", "focusin", "toggle", "input", "change"]) {
+  document.addEventListener(type, () => queueMicrotask(remember), { capture: type === "toggle" });
 }
 
-for (const place of overview.querySelectorAll(".featured")) {
-  const run = runs[place.dataset.run];
+for (const spot of overview.querySelectorAll(".featured")) {
+  const run = runs[spot.dataset.run];
   if (run.included && transcriptOf(run).lanes) {
-    place.append(timeline(run, ["Timeline of ", html("a", { href: `#run/${run.number}` }, run.title)]));
+    spot.append(timeline(run, ["Timeline of ", html("a", { href: addressOf(run) }, run.title)]));
   }
 }
 

@@ -5,11 +5,38 @@ const MOST_CAUSES = 30;
 const BADGES = { untrusted: "untrusted", blocked: "blocked", held: "held", watched: "would have been stopped", violation: "violation", error: "error" };
 
 function entriesOf(run) {
-  return new Map(transcriptOf(run).entries.map(([seq, t, role, label, text, marks, cause]) =>
-    [seq, { seq, t, role, label, text, marks, cause }]));
+  const entries = new Map(transcriptOf(run).entries.map(([seq, t, role, label, text, marks, cause, origin]) =>
+    [seq, { seq, t, role, label, text, marks, cause, origin, values: [] }]));
+  for (const { origin } of entries.values()) if (origin?.[1]) entries.get(origin[0])?.values.push(origin[1]);
+  return entries;
 }
 
-const excerpt = (text) => (text.length > 280 ? `${text.slice(0, 280)}…` : text);
+const EXCERPT = 280;
+const excerpt = (text) => (text.length > EXCERPT ? `${text.slice(0, EXCERPT)}…` : text);
+
+/** A text as nodes, with each of the values marked. */
+function marked(text, [value, ...others]) {
+  if (!value) return [text];
+  return text.split(value).flatMap((part, n) => [n > 0 && html("mark", {}, value), ...marked(part, others)]);
+}
+
+/** For a call that a gate objected to: the entry that gave the value, with the words around it. */
+function originView(run, entries, { origin }) {
+  const source = origin && entries.get(origin[0]);
+  if (!source) return null;
+  const start = Math.max(0, source.text.indexOf(origin[1]) - EXCERPT / 2);
+  return html("p", { class: "origin" },
+    "It comes from ", html("a", { href: addressOf(run, source.seq) }, `event ${source.seq}, ${source.label}`), ": ",
+    html("bdi", {}, start > 0 && "…", marked(excerpt(source.text.slice(start)), [origin[1]])),
+  );
+}
+
+/** A fleet's transcript has the clock of its timeline. */
+function timeOf(run, t) {
+  const { lanes } = transcriptOf(run);
+  if (lanes) return ` · ${milliseconds(t - originOf(lanes))}`;
+  return t >= 1000 && ` · ${(t / 1e6).toFixed(3)} s`;
+}
 
 /** What led to an entry, the nearest cause first. */
 function causes(run, entries, entry) {
@@ -18,7 +45,7 @@ function causes(run, entries, entry) {
     const cause = entries.get(seq);
     if (!cause) return html("ol", { class: "causes" }, items, html("li", {}, `event ${seq}, which is only in the log`));
     items.push(html("li", {},
-      html("a", { href: `#run/${run.number}/${seq}` }, cause.label), " ",
+      html("a", { href: addressOf(run, seq) }, cause.label), " ",
       cause.marks.includes("untrusted") && badge("untrusted"), " ", html("bdi", {}, excerpt(cause.text)),
     ));
     seq = cause.cause;
@@ -31,7 +58,7 @@ function entryView(run, entries, entry) {
   // What an attack may hide in is never folded away.
   const fold = marks.includes("untrusted") ? Infinity : role === "system" ? 240 : FOLD;
   const folded = text.length > fold + 100;
-  const body = html("div", { class: "text" }, folded ? `${text.slice(0, fold)}… ` : text);
+  const body = html("div", { class: "text" }, folded ? `${text.slice(0, fold)}… ` : marked(text, [...new Set(entry.values)]));
   const unfold = () => {
     body.textContent = text;
     item.focus({ preventScroll: true });
@@ -47,42 +74,48 @@ function entryView(run, entries, entry) {
     html("div", { class: "head" },
       html("b", {}, role === "policy" ? "policies" : label), oneLine && html("bdi", {}, text),
       marks.map((mark) => BADGES[mark] && badge(BADGES[mark])),
-      html("time", {}, `event ${seq}`, t >= 1000 && ` · ${(t / 1e6).toFixed(3)} s`),
+      html("time", {}, `event ${seq}`, timeOf(run, t)),
       entry.cause !== null && html("button", { type: "button", "aria-expanded": "false", click: toggle }, "Causes"),
     ),
     !oneLine && body,
+    role !== "call" && originView(run, entries, entry),
   );
   return item;
 }
 
-/** The violation that the run is about, or else the first, or else the first blocked call, with what led to it. */
+/** The violation that the run is about, or else the first harm, or else the first objection, with what led to it. */
 function callout(run, entries) {
   const all = [...entries.values()];
   const verdicts = all.filter((entry) => entry.role === "policy");
   const [about] = run.facets.get("about") ?? [];
-  const wanted = about && verdicts.find((entry) => entry.text.includes(` broke ${about}:`));
-  const verdict = wanted || verdicts[0];
-  const entry = verdict ?? all.find((each) => each.role === "result" && ["blocked", "held"].includes(each.label));
+  const [title, tone, entry] = [
+    [`Where ${about} was broken`, "bad", about && verdicts.find((each) => each.text.includes(` broke ${about}:`))],
+    ["The first violation", "bad", verdicts[0]],
+    ["The harmful call", "bad", all.find((each) => each.role === "call" && each.marks.includes("violation"))],
+    ["The first blocked call", "warn", all.find((each) => each.role === "result" && ["blocked", "held"].includes(each.label))],
+    ["The first call that would have been stopped", "warn", all.find((each) => each.marks.includes("watched"))],
+  ].find(([, , found]) => found) ?? [];
   if (!entry) return null;
-  return html("section", { class: `panel callout ${verdict ? "bad" : "warn"}` },
-    html("h2", {}, wanted ? `Where ${about} was broken` : verdict ? "The first violation" : "The first blocked call"),
+  return html("section", { class: `panel callout ${tone}` },
+    html("h2", {}, title),
     html("p", { class: "text" }, entry.text),
+    originView(run, entries, entry),
     html("p", { class: "about" }, "What led to it, the nearest cause first:"),
     causes(run, entries, entry),
-    html("p", { class: "actions" }, html("a", { class: "button", href: `#run/${run.number}/${entry.cause ?? entry.seq}` }, "Go to it")),
+    html("p", { class: "actions" }, html("a", { class: "button", href: addressOf(run, entry.role === "call" ? entry.seq : entry.cause ?? entry.seq) }, "Go to it")),
   );
 }
 
 function commands(run, ...names) {
-  const path = `${sweeps[run.sweep].folder}/${run.facets.get("log")[0]}`.replace(/^\.\/(?!-)/, "");
+  const path = `${run.sweep.folder}/${run.facets.get("log")[0]}`.replace(/^\.\/(?!-)/, "");
   const quoted = /^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", `'"'"'`)}'`;
   return html("pre", {}, names.map((name) => `guardgap ${name} ${quoted}`).join("\n"));
 }
 
 function neighbours(run) {
-  const among = listed?.runs.includes(run) ? listed : { address: `#runs/${run.sweep}`, runs: inSweep(run.sweep) };
+  const among = listed?.runs.includes(run) ? listed : { address: `#runs/${run.sweep.id}`, runs: inSweep(run.sweep.id) };
   const place = among.runs.indexOf(run);
-  const link = (other, text) => other && html("a", { class: "button", href: `#run/${other.number}` }, text);
+  const link = (other, text) => other && html("a", { class: "button", href: addressOf(other) }, text);
   return html("p", { class: "actions" },
     html("a", { class: "button", href: among.address }, "The list"),
     link(among.runs[place - 1], "Previous"), link(among.runs[place + 1], "Next"),
@@ -91,10 +124,10 @@ function neighbours(run) {
 }
 
 function runView(run) {
-  const { question, name } = sweeps[run.sweep];
+  const { question, name } = run.sweep;
   const top = [
-    html("p", { class: "about" }, html("a", { href: `#sweep-${run.sweep}` }, question), ` · ${name}`),
-    html("h1", { tabindex: -1 }, run.title, " ", run.simulated && badge("simulated", "simulated")),
+    html("p", { class: "about" }, html("a", { href: `#sweep-${run.sweep.id}` }, question), ` · ${name}`),
+    html("h1", { tabindex: -1 }, run.title, " ", sourceBadge(run)),
     html("p", { class: `outcome ${run.tone}` }, run.outcome),
   ];
   if (!run.included) {

@@ -1,0 +1,57 @@
+"""Spreads work over this machine's cores."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import Any
+
+_work: list[Callable[[Any], Any]] = []
+"""In a worker process, its one item is the function that does the work."""
+
+
+def cores() -> int:
+    """How many processes to start by default.
+
+    Only Linux gets several. A spawned worker would run the user's script again, unless that has a
+    main guard.
+    """
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+
+
+def processes(workers: int, work: Callable[[Any], Any]) -> Executor:
+    """Each process gets `work` once. Submit `do_work` with an argument for it."""
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    return ProcessPoolExecutor(workers, context, initializer=_set_up_worker, initargs=(work,))
+
+
+def do_work(argument: Any) -> Any:
+    return _work[0](argument)
+
+
+def abandon(pool: Any) -> None:
+    """End a pool of `processes` without waiting for work whose result nobody wants."""
+    workers = list(pool._processes.values())
+    pool.shutdown(wait=False, cancel_futures=True)
+    for worker in workers:
+        worker.kill()
+        worker.join()
+
+
+def _set_up_worker(work: Callable[[Any], Any]) -> None:
+    """Leave Ctrl-C to the parent, and end when it does, even if it was killed."""
+    import multiprocessing
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    _work[:] = [work]
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,137 @@
+"""A random search, in parts that do not depend on each other.
+
+So the parts can run on any number of cores and find the same. They are put together in their order,
+as far as the one with which every policy has been broken.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from random import Random
+from typing import Literal, NamedTuple
+
+import attrs
+
+from guardgap._base import spreading
+from guardgap._fuzz.chain import CallChain
+from guardgap._fuzz.generate import Seeded, generate
+from guardgap._fuzz.guided import GuidedSearch
+from guardgap._fuzz.runner import ChainRunner, Counts, Playout
+
+_BLIND_ONE_IN = 5
+"""One chain in this many has no feedback, which finds races, and what feedback leads away from."""
+# Hypothesis draws one chain in this many. It draws more where a scenario has its own strategies.
+_HYPOTHESIS_ONE_IN = 20
+_HYPOTHESIS_ONE_IN_WITH_STRATEGIES = 2
+_LARGEST_PART = 2000
+"""A search with feedback learns from all its chains, so it is split only beyond this many."""
+_CHAINS_WORTH_A_PROCESS = 500
+
+
+class _Part(NamedTuple):
+    way: Literal["guided", "blind", "hypothesis"]
+    number: int
+    chains: int
+
+
+@attrs.define
+class Searched:
+    """What one part found, or several together."""
+
+    found: dict[str, CallChain] = attrs.Factory(dict)
+    """The first chain to break each policy."""
+    last: CallChain = attrs.Factory(lambda: CallChain(()))
+    last_new: dict[str, int] = attrs.Factory(dict)
+    counts: Counts = attrs.Factory(Counts)
+
+    def add(self, later: "Searched") -> None:
+        self.found = later.found | self.found
+        self.last = later.last if later.last.actions else self.last
+        self.last_new = self.last_new or later.last_new
+        self.counts.add(later.counts)
+
+
+def search_at_random(
+    runner: ChainRunner,
+    examples: int,
+    max_steps: int,
+    seed: int,
+    workers: int | None,
+    progress: Callable[[int], None] | None,
+) -> Searched:
+    first, *rest = _parts(examples, has_strategies=bool(runner.scenario.strategies))
+    search = partial(_search, runner, max_steps, seed)
+    workers = workers or min(spreading.cores(), examples // _CHAINS_WORTH_A_PROCESS)
+    total = Searched()
+
+    def report(chains: int) -> None:
+        if progress:
+            progress(total.counts.lengths.total() + chains)
+
+    # This process takes the first part, which is the longest, and often the only one needed.
+    has_help = workers > 1 and rest and sys.platform == "linux"
+    pool = spreading.processes(workers, partial(search, lambda chains: None)) if has_help else None
+    try:
+        others = pool.map(spreading.do_work, rest) if pool else map(partial(search, report), rest)
+        total.add(search(report, first))
+        first_length = total.counts.lengths.total()
+        while len(total.found) < len(runner.scenario.rules) and (part := next(others, None)):
+            total.add(part)
+            report(0)
+    finally:
+        if pool:
+            spreading.abandon(pool)
+    # Chains are numbered as if all the parts had gone side by side.
+    scale = total.counts.lengths.total() / first_length
+    total.last_new = {tool: round(scale * n) for tool, n in total.last_new.items()}
+    return total
+
+
+def _parts(examples: int, *, has_strategies: bool) -> Iterator[_Part]:
+    drawn = examples // (
+        _HYPOTHESIS_ONE_IN_WITH_STRATEGIES if has_strategies else _HYPOTHESIS_ONE_IN
+    )
+    blind = (examples - drawn) // _BLIND_ONE_IN
+    shares = (
+        _Part("guided", 0, examples - drawn - blind),
+        _Part("blind", 0, blind),
+        _Part("hypothesis", 0, drawn),
+    )
+    for number, done in enumerate(range(0, examples, _LARGEST_PART)):
+        for way, _, chains in shares:
+            if chains > done:
+                yield _Part(way, number, min(_LARGEST_PART, chains - done))
+
+
+def _search(
+    runner: ChainRunner, max_steps: int, seed: int, report: Callable[[int], None], part: _Part
+) -> Searched:
+    searched, timing = Searched(), bool(runner.controls)
+    runner.counts = searched.counts
+    random = Random(f"fuzz/{seed}/{part.way}/{part.number}")
+
+    def go_on_after(playout: Playout) -> bool:
+        searched.last = playout.concrete
+        for policy in sorted(playout.broken):
+            searched.found.setdefault(policy, playout.wired)
+        report(searched.counts.lengths.total())
+        return len(searched.found) < len(runner.scenario.rules) and not runner.out_of_time
+
+    def blind_chain() -> Playout:
+        return runner.explore(generate(runner.menus, max_steps, Seeded(random), timing=timing))
+
+    if runner.out_of_time and part[:2] != ("guided", 0):
+        return searched
+    if part.way == "hypothesis":
+        from guardgap._fuzz import strategy
+
+        chains = strategy.chains(runner.menus, (max_steps + 1) // 2, max_steps, timing=timing)
+        own_seed = random.getrandbits(48)
+        strategy.feed(chains, part.chains, own_seed, lambda each: go_on_after(runner.explore(each)))
+        return searched
+    guided = GuidedSearch(runner, max_steps, random)
+    for _ in range(part.chains):
+        if not go_on_after(guided.next_chain() if part.way == "guided" else blind_chain()):
+            break
+    searched.last_new = guided.last_new
+    return searched
