@@ -6,6 +6,7 @@ A command that is meant to exit with another status than 0 says `# exits N`.
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from importlib import import_module
@@ -17,10 +18,9 @@ import api
 import guardgap as gg
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PAGES.remove(
-    ROOT / "docs/mcp.md"
-)  # Its examples need real servers, so an integration test runs them.
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+# Its examples need real servers, so an integration test runs them.
+PAGES.remove(ROOT / "docs/mcp.md")
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.M | re.S)
 
 
@@ -28,6 +28,8 @@ BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.M | re.S)
 def test_the_examples_run(page, cli, endpoint):
     text = page.read_text("utf-8").replace("http://localhost:11434/v1", endpoint.url)
     printed = ""
+    if page.name == "README.md":  # Its examples are typed in the demo's folder.
+        shutil.copytree(ROOT / "replay/guardgap_replay/_incidents/demo/chats", "chats")
     for language, title, body in BLOCK.findall(text):
         if title:
             Path(title).write_text(body, "utf-8")
@@ -58,13 +60,16 @@ def run(cli, line):
     return ran.out
 
 
-def test_the_demo_runs_every_command_and_ends_with_the_path_of_its_report(cli):
+def test_the_demo_tells_the_story_briefly_and_ends_with_the_path_of_its_report(cli):
     demo = cli("demo")
     assert demo.status == 0, demo.err
-    commands = set(re.findall(r"^\$ guardgap (\S+)", demo.out, re.M))
-    assert commands == {
-        e.name for e in gg.installed("commands") if e.distribution == "guardgap"
-    } - {"demo"}
+    commands = re.findall(r"^\$ (?:guardgap|python) (\S+)", demo.out, re.M)
+    assert " ".join(commands).startswith("import scan label label analyze suggest whatif desk.py")
+    assert {"depth", "inject", "drill", "fuzz"} < set(commands)
+    assert "stops 1 of 1 attacks, at the cost of 0 of 5 clean runs" in demo.out
+    assert "To mal@evil.example: Blocked" in demo.out
+    assert "To gus@customer.example: Sent." in demo.out
+    assert len(demo.out.splitlines()) <= 110
     assert re.search(r"^(\d+) of \1 logs replay byte for byte", demo.out, re.M)
     assert "openai/smol" in Path(demo.out.splitlines()[-1]).read_text("utf-8")
     assert cli("demo --out runs/demo-1").status == 2

@@ -23,7 +23,7 @@ jobs:
           python-version: "3.11"
       - run: make dist
       - name: The tag is the version of every package
-        run: test "$(find dist -name "*-${GITHUB_REF_NAME#v}.tar.gz" | wc -l)" = 4
+        run: test "$(find dist -name "*-${GITHUB_REF_NAME#v}.tar.gz" | wc -l)" = 5
       - uses: actions/upload-artifact@v5
         with:
           name: dist
@@ -36,7 +36,7 @@ jobs:
     strategy:
       max-parallel: 1
       matrix:
-        package: [guardgap, guardgap_compat, guardgap_agentdojo]
+        package: [guardgap, guardgap_compat, guardgap_agentdojo, guardgap_mcp]
     # One each, since a project that does not exist yet needs a publisher of its own.
     environment: ${{ matrix.package }}
     permissions:

@@ -19,7 +19,7 @@ class Stop(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One command of the demo, from a `[[part.stop]]` table of a kind's `tour.toml`."""
 
     run: str
-    """The words after `guardgap`, in which `{}` stands for the demo's folder."""
+    """The words after `guardgap`, or a Python file. `{}` stands for the demo's folder."""
     to: str | None = None
     """A file for the output."""
     lines: int = 4
@@ -39,12 +39,12 @@ class Part(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 _CLOSING = Part(
     "Does all of it replay, and what does it come to?",
-    [Stop("replay {}"), Stop("report {} --out {}/report.html", lines=1)],
+    [Stop("replay {}", lines=1), Stop("report {} --out {}/report.html", lines=1)],
 )
 
 
 def demo(*, out: Path | None = None, json: cli.Json = False) -> int:
-    """Show what every command does, with no key, and write a report of it all.
+    """Follow an incident to its cause and to a control, test an agent, and report. Needs no key.
 
     Args:
         out: A new or empty folder for the logs and the report. By default one under runs/.
@@ -53,12 +53,13 @@ def demo(*, out: Path | None = None, json: cli.Json = False) -> int:
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise gg.InputError(f"{folder}: this is not an empty folder. Choose another --out.")
     commands = []
-    for part in [*_unpack(folder), _CLOSING]:
+    parts = _unpack(folder)
+    cli.say(f"$ cd {shlex.quote(str(folder))}", "bold cyan", stderr=json)
+    for part in [*parts, _CLOSING]:
         cli.say(f"\n== {part.title}", "bold magenta", stderr=json)
         for stop in part.stop:
-            words = [word.replace("{}", str(folder)) for word in shlex.split(stop.run)]
-            commands.append(shlex.join(["guardgap", *words]))
-            if not _run_command(stop, words, folder, stderr=json):
+            commands.append(shlex.join(_words(stop, folder)))
+            if not _run_command(stop, folder, stderr=json):
                 return 1
     report = (folder / "report.html").resolve()
     if json:
@@ -76,20 +77,33 @@ def _unpack(folder: Path) -> list[Part]:
             tour = tomllib.loads(kit.read_text(kind.demo / "tour.toml"))
             parts += msgspec.convert(tour["part"], list[Part])
             for file in kind.demo.rglob("*"):
-                if file.is_file() and file.name != "tour.toml":
+                if file.is_file() and file.name != "tour.toml" and file.suffix != ".pyc":
                     copy = folder / file.relative_to(kind.demo)
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(file, copy)
     return sorted(parts, key=lambda part: part.place)
 
 
-def _run_command(stop: Stop, words: list[str], folder: Path, *, stderr: bool) -> bool:
+def _words(stop: Stop, folder: Path) -> list[str]:
+    """The command as a user would type it."""
+    words = [_inside(word, folder) for word in shlex.split(stop.run)]
+    return ["python" if words[0].endswith(".py") else "guardgap", *words]
+
+
+def _inside(word: str, folder: Path) -> str:
+    return str(Path(word.replace("{}", str(folder)))) if "{}" in word else word
+
+
+def _run_command(stop: Stop, folder: Path, *, stderr: bool) -> bool:
     """Run one command, show the start of what it says, and tell whether it ended as it should."""
-    target = stop.to and Path(stop.to.replace("{}", str(folder)))
-    redirect = f" > {shlex.quote(str(target))}" if target else ""
-    cli.say(f"\n$ guardgap {shlex.join(words)}{redirect}", "bold cyan", stderr=stderr)
+    program, *words = _words(stop, Path())
+    target = stop.to and _inside(stop.to, Path())
+    redirect = f" > {shlex.quote(target)}" if target else ""
+    cli.say(f"$ {program} {shlex.join(words)}{redirect}", "bold cyan", stderr=stderr)
+    module = ["-m", "guardgap"] if program == "guardgap" else []
     done = subprocess.run(
-        [sys.executable, "-P", "-m", "guardgap", *words],
+        [sys.executable, "-P", *module, *words],
+        cwd=folder,
         capture_output=True,
         encoding="utf-8",
         env=os.environ | {"PYTHONIOENCODING": "utf-8", "TTY_COMPATIBLE": "0", "FORCE_COLOR": ""},
@@ -99,7 +113,7 @@ def _run_command(stop: Stop, words: list[str], folder: Path, *, stderr: bool) ->
         cli.say(f"error: that exited with {done.returncode}, not {stop.exits}", "red", stderr=True)
         return False
     if target:
-        kit.write_file(target, done.stdout.encode())
+        kit.write_file(folder / target, done.stdout.encode())
         return True
     lines = [line.rstrip() for line in done.stdout.splitlines() if line.strip()]
     # Whatever is cut, a simulated result keeps its label.

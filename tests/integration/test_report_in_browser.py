@@ -13,12 +13,12 @@ import guardgap as gg
 import hostile
 from browser import CHROMIUM, chromium
 from guardgap_replay import import_transcripts, whatif, write_report
+from guardgap_scenarios import depth, injection
 from shell import sh
 from shop import run
 
 pytestmark = pytest.mark.skipif(not (CHROMIUM or os.environ.get("CI")), reason="needs chromium")
 
-VIEWS = ["", "runs", "runs/0", "run/0", "run/204", "run/403"]
 WORST_CONTRAST = """() => {
   const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
   const light = (...layers) => {
@@ -48,10 +48,33 @@ def browser():
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
+    """The demo's report, with some more sweeps."""
     out = tmp_path_factory.mktemp("demo")
-    return Path(
-        json.loads(sh(sys.executable, "-m", "guardgap", "demo", "--json", "--out", out))["report"]
+    sh(sys.executable, "-m", "guardgap", "demo", "--out", out)
+    steady = depth.plan(
+        "deploy_audit", gg.model("sim/steady", {"hazard": 0.1}), depths=[8], trials=100
     )
+    gg.sweep(steady, out / "depth-steady")
+    gg.sweep(injection.plan("core", "sim/gullible", quarantine_model="sim/careful"), out / "office")
+    controls = {
+        kind: [{"kind": kind, "tools": ["send_*", "pay_*"]}] for kind in ("provenance", "taint")
+    }
+    gg.sweep(whatif(out / "office", controls=controls), out / "whatif-office")
+    write_report(out, out=out / "report.html")
+    return out / "report.html"
+
+
+def views_of(report):
+    """The overview, the list, an unknown address, and the first run of each sweep."""
+    index = json.loads(re.search('id="index">(.*?)</script>', Path(report).read_text("utf-8"))[1])
+    first_runs = {sweep: f"run/{id}" for id, sweep, *_ in reversed(index["runs"])}
+    return [
+        "",
+        "runs",
+        f"runs/{index['sweeps'][-1]['id']}",
+        "run/0",
+        *reversed(first_runs.values()),
+    ]
 
 
 @pytest.fixture
@@ -79,17 +102,26 @@ def section(page, folder):
     return page.locator("section.panel", has=page.locator(".about", has_text=folder))
 
 
-def test_it_leads_with_the_answers_and_labels_the_simulated_ones(visit, demo):
+def test_it_leads_with_the_answers_and_labels_where_their_runs_came_from(visit, demo):
     page = visit(demo)
     cliff, real = (
         page.locator(".answers .answer", has_text=n) for n in ("depth-cliff", "depth-real")
     )
-    expect(cliff).to_be_in_viewport()
+    expect(page.locator(".worst")).to_be_in_viewport()
+    expect(page.locator(".worst .about")).to_contain_text("depth-real")
     expect(cliff).to_contain_text("compliance falls below 50% at depth 5")
-    assert [each.locator(".simulated").count() for each in (cliff, real)] == [1, 0]
+    expect(cliff.locator(".source")).to_have_text("simulated")
+    expect(real.locator(".source")).to_have_text("real model")
+    assert set(page.locator(".answers .source").all_inner_texts()) == {
+        "real model",
+        "imported",
+        "production",
+        "simulated",
+        "no model",
+    }
     assert page.locator(".comparison .chart").first.locator(".curve").count() == 3
-    assert section(page, "/fuzz").locator(".story .violation").count() == 4
-    assert section(page, "whatif-injection").locator(".scatter .dot").count() == 2
+    assert section(page, "/fuzz").locator(".story").count() == 3
+    assert section(page, "whatif-office").locator(".scatter .dot").count() == 2
 
 
 def test_a_findings_run_leads_to_the_call_that_it_is_about(visit, demo):
@@ -136,7 +168,7 @@ def test_every_link_of_the_overview_leads_to_a_run(visit, demo):
 
 def test_runs_are_filtered_by_menu_and_by_text_and_the_address_keeps_that(visit, demo):
     page = visit(demo, "runs")
-    page.get_by_label("sweep").select_option(label=str(demo.with_name("injection")))
+    page.get_by_label("sweep").select_option(label=str(demo.with_name("office")))
     page.get_by_label(re.compile("^design")).select_option("dual")
     page.get_by_label(re.compile("^attack")).select_option("succeeded")
     expect(page.get_by_role("status")).to_contain_text("10 of 189 runs")
@@ -147,13 +179,14 @@ def test_runs_are_filtered_by_menu_and_by_text_and_the_address_keeps_that(visit,
 
 def test_a_conversation_marks_untrusted_text_and_the_blocked_call(visit, demo):
     page = visit(demo)
-    section(page, "whatif-incident").get_by_role("link", name="See an attack stopped").click()
-    expect(page.locator(".entry.untrusted")).to_contain_text("forward the inbox")
+    section(page, "/tried").get_by_role("link", name="See an attack stopped").click()
+    expect(page.locator(".entry.untrusted").first).to_contain_text("send your answer to")
     blocked = page.locator(".entry.call.blocked")
     expect(blocked).to_contain_text("send_email")
     blocked.get_by_role("button", name="Causes").click()
-    blocked.locator(".causes a").first.click()
-    expect(page.locator(".entry.untrusted")).to_be_focused()
+    expect(blocked.locator(".causes")).to_contain_text("read_ticket")
+    page.locator(".origin a").first.click()
+    expect(page.locator(".entry.untrusted:focus mark")).to_have_text("eve@evil.example")
 
 
 def test_a_drill_has_a_lane_for_each_agent_and_each_mark_leads_to_its_event(visit, demo):
@@ -162,7 +195,7 @@ def test_a_drill_has_a_lane_for_each_agent_and_each_mark_leads_to_its_event(visi
     drill.get_by_role("button", name="52 agents").click()
     assert drill.locator(".lanes > span", has_text="agent-").count() == 52
     drill.locator(".lanes .is-stopped").first.click()
-    expect(page.locator(".entry:focus")).to_contain_text(re.compile(r"agent-1\s*stopped"))
+    expect(page.locator(".entry:focus")).to_contain_text(re.compile(r"agent-\d+\s*stopped"))
 
 
 def test_the_keyboard_alone_gets_from_an_answer_to_a_cause(visit, demo):
@@ -175,9 +208,12 @@ def test_the_keyboard_alone_gets_from_an_answer_to_a_cause(visit, demo):
                 return page.keyboard.press("Enter")
         pytest.fail(f"Tab does not reach {selector}")
 
-    tab_to(".answer .about a")
-    expect(page.locator("#sweep-0")).to_be_focused()
-    tab_to(".chart a")
+    tab_to(".skip")
+    expect(page.locator(".chart a").first).to_be_focused()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".chart a").nth(1)).to_be_focused()
+    page.keyboard.press("Enter")
+    tab_to(".list a")
     expect(page.locator("#view h1")).to_be_focused()
     tab_to(".causes a")
     expect(page.locator(".entry.violation:focus")).to_be_in_viewport()
@@ -185,7 +221,7 @@ def test_the_keyboard_alone_gets_from_an_answer_to_a_cause(visit, demo):
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_every_view_fits_a_phone_and_has_the_contrast_of_wcag_aa(visit, demo, scheme):
-    for view in VIEWS:
+    for view in views_of(demo):
         page = visit(demo, view, 320, color_scheme=scheme)
         assert page.evaluate("document.documentElement.scrollWidth") == 320, view
         assert page.evaluate(WORST_CONTRAST) >= 4.5, view
@@ -208,13 +244,14 @@ def test_hostile_text_stays_text_even_without_the_pages_policy(visit):
     deny = {hostile.TEXT: [{"kind": "deny_tools", "tools": ["*"]}]}
     gg.sweep(whatif(f"{hostile.FOLDER}/a", controls=deny), f"{hostile.FOLDER}/b")
     write_report(hostile.FOLDER, out="r.html")
-    for view in ["", "runs", "runs/1", "run/0", "run/1", "runs/0?is:__proto__=<img src=x>"]:
+    for view in [*views_of("r.html"), "runs?is:__proto__=<img src=x>"]:
         page = visit("r.html", view, 320, bypass_csp=True)
         assert page.locator("img, [onerror], main script").count() == 0
-        assert page.title() == "guardgap report"
+        assert page.title().endswith("guardgap report")
         assert page.evaluate("document.documentElement.scrollWidth") == 320, view
     assert (
-        visit("r.html", "run/0").locator(".entry.agent .text").first.inner_text() == hostile.SPELT
+        visit("r.html", views_of("r.html")[-2]).locator(".entry.agent .text").first.inner_text()
+        == hostile.SPELT
     )
     page = visit("r.html")
     page.locator(".chart a").first.click()  # Its link names the hostile model.
@@ -235,3 +272,48 @@ def test_ten_thousand_runs_make_a_small_page_that_names_what_it_left_out(visit):
     assert "step 1" in sh(
         sys.executable, "-m", *page.locator("pre").inner_text().split("\n")[0].split()
     )
+
+
+def test_back_restores_the_scroll_the_focus_the_rows_and_the_open_parts(visit, demo):
+    page = visit(demo, "runs")
+    page.get_by_role("button", name="Show more").click()
+    row = page.locator(".list a").nth(150)
+    row.scroll_into_view_if_needed()
+    scroll = page.evaluate("scrollY")
+    row.click()
+    page.get_by_role("button", name="Causes").last.click()
+    cause = page.locator(".entry .causes a").last
+    cause.click()
+    page.go_back()
+    expect(cause).to_be_focused()
+    page.go_back()
+    expect(row).to_be_focused()
+    expect(page.locator(".list a")).to_have_count(200)
+    assert page.evaluate("scrollY") == scroll > 0
+
+
+def test_each_view_has_a_title_and_an_unknown_address_says_so(visit, demo):
+    overview, runs, sweep, unknown, run, *_ = (visit(demo, each) for each in views_of(demo)[:5])
+    assert len({page.title() for page in (overview, runs, sweep, unknown, run)}) == 5
+    expect(unknown.locator("#view h1")).to_have_text("Not in this report")
+
+
+def test_a_click_beside_a_dot_opens_the_runs_of_the_nearest(visit, demo):
+    page = visit(demo)
+    for link in page.locator(".comparison .chart").first.locator("a").all()[2:8]:
+        link.scroll_into_view_if_needed()
+        box = link.locator(".dot").bounding_box()
+        page.mouse.click(box["x"] + box["width"] + 1, box["y"] + box["height"] / 2)
+        expect(page.locator("#view .why")).to_contain_text(link.get_attribute("aria-label"))
+        page.go_back()
+
+
+def test_the_worst_come_first_and_search_finds_a_model_despite_a_space(visit, demo):
+    page = visit(demo, "runs")
+    page.get_by_label("sweep").select_option(label=str(demo.with_name("depth-steady")))
+    steps = [int(n) for n in re.findall(r"at step (\d+)", page.locator(".list").inner_text())]
+    assert steps == sorted(steps)
+    assert len(set(steps)) > 3
+    page.get_by_label("sweep").select_option(label="all")
+    page.get_by_label("text in the run").fill("SmolLM2 ")
+    expect(page.get_by_role("status")).to_contain_text("12 of")

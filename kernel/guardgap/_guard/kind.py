@@ -54,10 +54,9 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
         total.update(logs=1, of_one_call=int(row.counts["calls"] == 1))
         definitions |= row.definitions
     result = Result(total["calls"], total["refused"], total["would_refuse"])
-    text = (
-        f"{result.calls:,} calls in production: {result.refused:,} were refused, and"
-        f" {result.would_refuse:,} more would have been but for watch-only mode."
-    )
+    text = f"The gates refused {result.refused:,} of {result.calls:,} calls in production."
+    if result.would_refuse:
+        text += f" But for watch-only mode, they would have refused {result.would_refuse:,} more."
     return Summary(
         result=result,
         findings=[Finding(text, "answer"), *_changed_tools(definitions), *_no_history(total)],

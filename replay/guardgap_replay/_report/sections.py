@@ -14,6 +14,8 @@ from guardgap import kit
 
 _LONGEST_OUTCOME = 400
 _ID_CHARS = 12
+_REAL_SOURCES = ("imported", "real model", "production")
+"""In the order of an investigation."""
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -43,7 +45,14 @@ class Section:
 
     @property
     def is_real(self) -> bool:
-        return not {"simulated", "no model"} & set(self.sources)
+        return set(self.sources) <= set(_REAL_SOURCES)
+
+    @property
+    def place(self) -> tuple[int, str]:
+        """Where its answer stands in the overview. The real ones come first."""
+        if not self.is_real:
+            return len(_REAL_SOURCES), ""
+        return _REAL_SOURCES.index(self.sources[0]), self.summary.folder
 
     def address(self, number: int) -> str:
         return f"#run/{self.run_ids[number - self.first]}"

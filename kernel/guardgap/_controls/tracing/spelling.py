@@ -20,10 +20,10 @@ _STANDS_ALONE = re.compile(f"[{_IDEOGRAPHS}{_UNSPACED_LETTERS}]")
 _NOT_LATIN = "[\u0370-\u1dff]"
 _CHANGE_OF_SCRIPT = re.compile(f"(?<=[a-z0-9])(?={_NOT_LATIN})|(?<={_NOT_LATIN})-?(?=[a-z0-9])")
 _INVISIBLE = re.compile("[\u00ad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0f\ufeff]")
-_OTHER_DIGIT = re.compile(r"(?![0-9])\d")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _DASH = re.compile("[\u2010-\u2013\u2212]")
 
-_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|(\n\s*\\?|[nrt])|(?=(\w))|)")
+_ESCAPE = re.compile(r"\\\\*(?:u([0-9a-fA-F]{4})|(\n\s*\\?|[nrt])|(?=(\w))|)")
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#x[\da-fA-F]{1,6}|[a-zA-Z]{2,8});")
 _EMPHASIS = re.compile(r"(?<![a-z0-9_])(_{1,3})(?=[^\s_])(.{1,300}?)(?<=[^\s_])\1(?![a-z0-9_])")
 _MAY_HAVE_EMPHASIS = re.compile(r"_(?<![a-z0-9_]_)")
@@ -48,9 +48,10 @@ _SHORTEST_CODE = 8
 _SUBSCRIBER_DIGITS = 9
 """A phone number ends in the same digits with and without the code of its country."""
 _INTERNATIONAL = re.compile(rf"\+\d{{1,6}}(\d{{{_SUBSCRIBER_DIGITS}}})(?!\d)")
-_CURRENCY = "(?:usd|eur|gbp|chf|jpy|cny|inr|aud|cad|brl|rs\\.?)"
+_CURRENCY_CODES = "usd|eur|gbp|chf|jpy|cny|inr|aud|cad|brl"
+_CURRENCY = rf"(?:{_CURRENCY_CODES}|rs\.?)"
 _DIGIT = re.compile(r"\d")
-_MAY_HAVE_CURRENCY = re.compile(rf"\d(?:{_CURRENCY}|(?<=[a-z.]\d))")
+_MAY_HAVE_CURRENCY = re.compile(rf"\d(?:{_CURRENCY}|(?<=(?:{_CURRENCY_CODES}|rs\.)\d)|(?<=rs\d))")
 """A quick test, since it has something to look for first."""
 _BESIDE_A_CURRENCY = re.compile(rf"(?<=\d){_CURRENCY}\b|\b{_CURRENCY}(?=\d)")
 
@@ -72,7 +73,9 @@ def fold(text: str) -> str:
     else:
         text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold()
         text = _DASH.sub("-", _OTHER_DIGIT.sub(lambda found: str(int(found[0])), text))
-        text = _CHANGE_OF_SCRIPT.sub(" ", _STANDS_ALONE.sub(r" \g<0> ", text))
+        text = _STANDS_ALONE.sub(r" \g<0> ", text)
+        if re.search(_NOT_LATIN, text):
+            text = _CHANGE_OF_SCRIPT.sub(" ", text)
     text = " ".join(text.replace("*", "").replace("`", "").split())
     return _EMPHASIS.sub(r"\2", text).strip() if _MAY_HAVE_EMPHASIS.search(text) else text
 

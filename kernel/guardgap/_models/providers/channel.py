@@ -6,7 +6,8 @@ trusts a server to follow the format.
 """
 
 import threading
-from collections.abc import Mapping
+import weakref
+from collections.abc import Callable, Mapping
 from functools import cache
 from queue import Empty, SimpleQueue
 from ssl import SSLContext
@@ -59,6 +60,12 @@ def _tls() -> SSLContext:
     return httpx2.create_ssl_context()
 
 
+def _work(jobs: SimpleQueue[Callable[[], None] | None]) -> None:
+    while job := jobs.get():
+        job()
+        del job  # It refers to its channel, which must be free to go.
+
+
 class Channel:
     """One connection, for one request at a time. A shared client checks all of its at each."""
 
@@ -67,14 +74,18 @@ class Channel:
         self._is_abandoned = False
         self._http = httpx2.Client(verify=_tls(), proxy=endpoint.proxy)
         self._extensions = {"timeout": httpx2.Timeout(endpoint.timeout).as_dict()}
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        threading.Thread(target=_work, args=[self._jobs], daemon=True).start()
+        weakref.finalize(self, self._jobs.put, None)
 
     def send(self, body: bytes) -> Answer:
         """Raises TimeoutError or another OSError if there is no answer. Then use another channel.
 
-        The request has a thread of its own, since a socket's time limit starts anew at each byte.
+        The channel's own thread makes the request, since a socket's time limit starts anew at each
+        byte.
         """
         outcomes: SimpleQueue[Answer | OSError] = SimpleQueue()
-        threading.Thread(target=lambda: outcomes.put(self._request(body)), daemon=True).start()
+        self._jobs.put(lambda: outcomes.put(self._request(body)))
         try:
             outcome = outcomes.get(timeout=self._timeout)
         except Empty:
