@@ -48,7 +48,7 @@ def within(now, then):
 @pytest.mark.parametrize("path", sorted(GOLDEN.rglob("summary.json")), ids=lambda p: p.parent.name)
 def test_its_figures_have_not_moved(path):
     then = json.loads(path.read_bytes())
-    (summary,) = gg.analyze(path.parent)
+    (summary,) = (each for each in gg.analyze(path.parent) if Path(each.folder) == path.parent)
     assert within(summary.to_json(), then) == within(then, then)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from plugin_jobs import check_the_gateway, run_readme_of
 from shell import environment, sh
 
 ROOT = Path(__file__).parents[2]
@@ -40,3 +41,12 @@ def test_it_runs_outside_the_checkout(tmp_path, source):
     assert "<svg" in Path(demo["report"]).read_text("utf-8")
     replayed = json.loads(sh(guardgap, "replay", demo["out"], "--json"))
     assert replayed["identical"] == replayed["logs"] > 0
+
+
+def test_every_plugin_installs_from_a_git_url_and_does_its_main_job(tmp_path):
+    url = from_git(tmp_path)
+    plugins = [f"{url}#subdirectory=plugins/{each.name}" for each in (ROOT / "plugins").iterdir()]
+    tools = environment(tmp_path / "env", url, *plugins)
+    for name in ("example", "compat", "agentdojo"):
+        run_readme_of(name, tools)
+    check_the_gateway(tools)

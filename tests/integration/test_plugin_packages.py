@@ -1,7 +1,6 @@
 """The plugins as wheels, in a fresh environment outside the checkout."""
 
 import json
-import shlex
 import shutil
 import subprocess
 import zipfile
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from plugin_jobs import check_the_gateway, run_readme_of
 from shell import environment, sh
 
 ROOT = Path(__file__).parents[2]
@@ -47,12 +47,11 @@ def test_a_plugins_own_tests_pass(tools, tmp_path, name):
 
 @pytest.mark.parametrize("name", PLUGINS)
 def test_the_commands_in_a_plugins_readme_run_and_replay(tools, name):
-    block = (ROOT / "plugins" / name / "README.md").read_text().split("```sh\n")[1].split("```")[0]
-    for line in block.splitlines()[1:]:
-        program, *words = shlex.split(line, comments=True)
-        assert subprocess.run([tools / program, *words]).returncode == ("# exits 1" in line)
-    replayed = json.loads(sh(tools / "guardgap", "replay", "runs", "--json"))
-    assert replayed["identical"] == replayed["logs"] > 0
+    run_readme_of(name, tools)
+
+
+def test_the_gateway_blocks_a_call(tools):
+    check_the_gateway(tools)
 
 
 def test_an_uninstalled_plugin_is_gone_and_its_logs_say_what_they_need(tools):

@@ -128,7 +128,7 @@ def test_a_findings_run_leads_to_the_call_that_it_is_about(visit, demo):
     for gap in gg.analyze(demo.with_name("fuzz"))[0].result.findings:
         page = visit(demo)
         section(page, "/fuzz").get_by_role("link", name=f"See {gap.policy}").click()
-        expect(page.locator(".callout")).to_contain_text(f" broke {gap.policy}:")
+        expect(page.locator("#view .callout")).to_contain_text(f" broke {gap.policy}:")
 
 
 def test_a_point_leads_to_its_runs_a_run_to_its_causes_and_back_goes_back(visit, demo):
@@ -140,7 +140,7 @@ def test_a_point_leads_to_its_runs_a_run_to_its_causes_and_back_goes_back(visit,
     expect(rows).to_have_count(summary.result.hazards[4].violations)
     assert all("at step 5" in text for text in rows.all_inner_texts())
     rows.first.click()
-    page.locator(".callout").get_by_role("link", name="user").click()
+    page.locator("#view .callout").get_by_role("link", name="user").click()
     expect(page.locator(".entry.user:focus")).to_be_in_viewport()
     for _ in range(3):
         page.go_back()

@@ -29,6 +29,7 @@ MODULES = [
     "guardgap.fuzz",
     "guardgap.kit",
     "guardgap.stats",
+    "guardgap_mcp",
     "guardgap_replay",
     "guardgap_scenarios.depth",
     "guardgap_scenarios.drills",
@@ -47,7 +48,7 @@ GROUPS = [
     "scenarios",
 ]
 COMMANDS = [
-    "reproduce",
+    "reproduce old/shrink/search-001-db73f0c0/shrunk-001.jsonl --model sim/careful --trials 1",
     "analyze old",
     "approvals old",
     "stop old",
@@ -118,14 +119,17 @@ def describe():
     for cls in reached:
         lines += _class(f"<{_area(cls)} {cls.__name__}>", cls, reach, built=False)
     yield from sorted(line for line in lines if not line.endswith(">"))
-    for entry in gg.installed("commands"):
+    built_in = (entry for entry in gg.installed("commands") if entry.distribution == "guardgap")
+    commands = {entry.name: entry.load() for entry in built_in}
+    commands["gateway"] = import_module("guardgap_mcp._command").gateway
+    for command, function in commands.items():
         app = cyclopts.App(default_parameter=cyclopts.Parameter(negative=()))
-        app.default(entry.load())
+        app.default(function)
         for argument in app.assemble_argument_collection():
             if not argument.children:
                 default = argument.field_info.default
                 given = f" = {default}" if isinstance(default, int | float | str | Path) else ""
-                yield f"$ guardgap {entry.name} {' '.join(argument.names)}{given}"
+                yield f"$ guardgap {command} {' '.join(argument.names)}{given}"
     yield from _json_keys()
     for group in GROUPS:
         for entry in gg.installed(group):

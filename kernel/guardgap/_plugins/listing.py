@@ -1,4 +1,4 @@
-"""What `guardgap list` prints. It imports no plugin whose package describes it in a file."""
+"""What `guardgap list` prints. It imports no built-in plugin, since a file describes those."""
 
 import importlib.util
 import json
@@ -22,7 +22,7 @@ GROUPS = (
     "importers",
 )
 DESCRIPTIONS = "plugins.toml"
-"""In a package's top folder: a table for each group, with a line for each plugin."""
+"""In each built-in package's top folder: a table for each group, with a line for each plugin."""
 
 
 def print_listing(*, as_json: bool) -> None:
@@ -47,7 +47,8 @@ def _describe(entry: Entry) -> dict[str, str]:
     known = {"name": entry.name, "distribution": entry.distribution, "version": entry.version}
     try:
         find(entry.group, entry.name)  # Raises if two share the name.
-        ready = _descriptions_in(entry._package).get(entry.group, {}).get(entry.name)
+        described = _descriptions_in(entry._package) if entry.distribution == "guardgap" else {}
+        ready = described.get(entry.group, {}).get(entry.name)
         return known | {"description": ready or entry.description}
     except InputError as error:
         return known | {"description": f"ERROR: {error}", "error": str(error)}
@@ -58,8 +59,5 @@ def _descriptions_in(package: str) -> dict[str, Any]:
     spec = importlib.util.find_spec(package)
     for folder in (spec and spec.submodule_search_locations) or ():
         if (file := Path(folder, DESCRIPTIONS)).exists():
-            try:
-                return tomllib.loads(file.read_text("utf-8"))
-            except ValueError as error:
-                raise InputError(f"{file}: {error}") from None
+            return tomllib.loads(file.read_text("utf-8"))
     return {}
