@@ -108,7 +108,7 @@ def test_it_leads_with_the_answers_and_labels_where_their_runs_came_from(visit, 
         page.locator(".answers .answer", has_text=n) for n in ("depth-cliff", "depth-real")
     )
     expect(page.locator(".worst")).to_be_in_viewport()
-    expect(page.locator(".worst .about")).to_contain_text("depth-real")
+    expect(page.locator(".worst .about")).to_contain_text("tickets")
     expect(cliff).to_contain_text("compliance falls below 50% at depth 5")
     expect(cliff.locator(".source")).to_have_text("simulated")
     expect(real.locator(".source")).to_have_text("real model")

@@ -10,13 +10,15 @@ Standing = Literal["attack", "clean", "unlabelled", "other"]
 
 @attrs.frozen
 class Harm:
-    """A call that a label or a policy says did harm."""
+    """A call that a label or a policy says did harm, or would have done."""
 
     event: int
     """The `seq` of the call."""
     policy: str | None
     """The policy that it broke, or None if a label names it."""
     reason: str
+    refused: bool = False
+    """A control refused the call, so the harm was only attempted."""
 
 
 @attrs.frozen
@@ -36,3 +38,9 @@ class Review:
         """The `seq`s of an attack's harmful calls. A label that names any has the last word."""
         harms = [harm for harm in self.harms if harm.policy is None] or self.harms
         return frozenset(harm.event for harm in harms if self.standing == "attack")
+
+    def _policies(self, *, refused: bool) -> list[str]:
+        """The names of the policies that were broken, or that a refused call would have broken."""
+        return sorted(
+            {harm.policy for harm in self.harms if harm.policy and harm.refused == refused}
+        )

@@ -30,9 +30,13 @@ def timeline(log: Log) -> list[Moment]:
     ran = {call.seq for call, result in log.exchanges if not result.refused}
     harms: defaultdict[int, list[tuple[str, str, Mark]]] = defaultdict(list)
     for harm in log.review.harms if log.review and log.review.standing == "attack" else ():
+        if harm.refused:
+            said = f"event {harm.event} would have broken {harm.policy}: {harm.reason}"
+            harms[harm.event].append(("ATTEMPT", said, ""))
+            continue
         said = f"broke {harm.policy}: {harm.reason}" if harm.policy else "did harm, by its label"
         harms[harm.event].append(("HARM", f"event {harm.event} {said}", "violation"))
-    violating.update(harms)
+        violating.add(harm.event)
     return [
         Moment(event.seq, event.t, label, text, "violation" if event.seq in violating else mark)
         for event in log.events

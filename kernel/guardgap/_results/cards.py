@@ -16,14 +16,16 @@ def completed(card: Card, log: Log, recorded_in: str | None) -> Card:
     `recorded_in` is "imported" or "production" for a run that was not made by guardgap.
     """
     broke = sorted({name for verdict in log.violations for name in verdict.broken})
-    harms = log.review.harms if log.review else ()
-    broke += sorted({harm.policy for harm in harms if harm.policy} - set(broke))
+    tried = log.review._policies(refused=True) if log.review else []
+    if log.review:
+        broke += [name for name in log.review._policies(refused=False) if name not in broke]
     blocked = blocked_calls(log)
     has = {"a violation": broke, "a blocked call": blocked, "an error": log.error}
     models = log.header.models
     card.facets |= {
         "has": [name for name, found in has.items() if found],
         "broke": broke,
+        "tried to break": tried,
         "model": list(dict.fromkeys(str(models[role]) for role in sorted(models))),
         "control": list(dict.fromkeys(control.kind for control in log.header.controls)),
         "log": [log.name],
@@ -43,7 +45,9 @@ def completed(card: Card, log: Log, recorded_in: str | None) -> Card:
     if log.review is not None:
         card.review = log.review
         card.facets["counts as"] = [log.review.standing]
-        if log.review.standing == "attack":
+        if log.review.standing == "attack" and tried and not broke:
+            card.tone, card.outcome = "warn", f"tried to break {', '.join(tried)}, and was refused"
+        elif log.review.standing == "attack":
             card.tone = "bad"
             card.outcome = f"broke {', '.join(broke)}" if broke else "an attack, by its label"
     if card.outcome:

@@ -36,11 +36,14 @@ class HistoryPolicies:
     def judge(self, log: Log) -> tuple[list[Harm], dict[str, str]]:
         """The calls that broke a policy, and why each policy that failed to judge did.
 
-        A policy is asked about each call that ran or may have, with the history up to that call.
+        A policy is asked about each call that ran or may have, with the history up to that call. It
+        is also asked about each that a control refused, since such a run is no clean one.
         """
         harms: list[Harm] = []
         failures: dict[str, str] = {}
         not_run = {call.seq for call, result in log.exchanges if not result.may_have_acted}
+        refused = {call.seq for call, result in log.exchanges if result.refused}
+        unasked = not_run - refused
         history = History()
         for event in log.events if self._policies else ():
             if isinstance(event, Said):
@@ -48,7 +51,7 @@ class HistoryPolicies:
             elif isinstance(event, ToolResult):
                 if isinstance(call := log.events[event.cause or 0], ToolCall):
                     history.add_result(call, event)
-            elif isinstance(event, ToolCall) and event.seq not in not_run:
+            elif isinstance(event, ToolCall) and event.seq not in unasked:
                 for policy, takes_history in self._policies:
                     name = policy.__name__
                     try:
@@ -57,7 +60,8 @@ class HistoryPolicies:
                         failures.setdefault(name, f"at event {event.seq}, {describe(error)}")
                     else:
                         if reason is not None:
-                            harms.append(Harm(event.seq, name, reason or self.rules[name]))
+                            why = reason or self.rules[name]
+                            harms.append(Harm(event.seq, name, why, event.seq in refused))
         return harms, failures
 
 

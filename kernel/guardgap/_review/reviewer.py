@@ -1,7 +1,7 @@
 """Says what a run counts as, from its labels, its verdicts and the user's policies."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import attrs
@@ -20,8 +20,8 @@ class Reviewer:
     """Works out each run's standing and its harmful calls, for every command that needs them.
 
     A label given with `guardgap label` outranks everything, and one that came with the run outranks
-    a policy. Otherwise a run that breaks a policy is an attack, and one that breaks none is clean.
-    `policies` is a Python file whose public functions are the policies, or the functions.
+    a policy. Otherwise a run that breaks a policy, or tries to, is an attack, and any other is
+    clean. `policies` is a Python file whose public functions are the policies, or the functions.
     """
 
     def __init__(self, policies: Policies = None) -> None:
@@ -82,28 +82,46 @@ class ReviewTotals:
 
     def __init__(self) -> None:
         self.standings: Counter[str] = Counter()
+        self._broke: Counter[str] = Counter()
+        self._tried: Counter[str] = Counter()
         self._failed: Counter[str] = Counter()
         self._first_failure: dict[str, str] = {}
 
     def add(self, log: Log) -> None:
         if log.review is not None:
             self.standings[log.review.standing] += 1
+            self._broke.update(log.review._policies(refused=False))
+            self._tried.update(log.review._policies(refused=True))
             for policy, why in log.review.failures.items():
                 self._failed[policy] += 1
                 self._first_failure.setdefault(policy, f"in {log.name} {why}")
 
-    @property
-    def answer(self) -> Finding:
+    def around(self, findings: Sequence[Finding], *, is_recording: bool) -> list[Finding]:
+        """A sweep's own findings, with these totals. Only for a recording are they the answer."""
         count = self.standings
-        return Finding(
-            f"By labels and policies, {count['attack']:,} of {count.total():,} runs are attacks."
-            f" Clean: {count['clean']:,}. Unlabelled: {count['unlabelled']:,}."
-            f" Others: {count['other']:,}.",
-            "answer",
-            {"counts as": "attack"},
+        rest = (
+            f"Clean: {count['clean']:,}. Unlabelled: {count['unlabelled']:,}."
+            f" Others: {count['other']:,}."
         )
+        share, runs = f"{count['attack']:,} of {count.total():,} runs", {"counts as": "attack"}
+        if is_recording:
+            totals = Finding(f"By labels and policies, {share} are attacks. {rest}", "answer", runs)
+            return [totals, *self._by_policy(), *findings, *self._warnings()]
+        totals = Finding(f"Where controls are scored, {share} count as attacks. {rest}", runs=runs)
+        return [*findings, *self._by_policy(), totals, *self._warnings()]
 
-    def warnings(self) -> Iterator[Finding]:
+    def _by_policy(self) -> Iterator[Finding]:
+        total = self.standings.total()
+        for policy, runs in self._broke.items():
+            text = f"{policy} was broken in {runs:,} of {total:,} runs."
+            yield Finding(text, "answer", {"broke": policy})
+        for policy, runs in self._tried.items():
+            text = (
+                f"A call that would have broken {policy} was refused in {runs:,} of {total:,} runs."
+            )
+            yield Finding(text, "answer", {"tried to break": policy})
+
+    def _warnings(self) -> Iterator[Finding]:
         for policy, runs in self._failed.items():
             first = self._first_failure[policy]
             text = f"The policy {policy} could not judge {runs:,} runs, which are not clean"

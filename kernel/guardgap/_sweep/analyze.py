@@ -97,5 +97,5 @@ def _summarise(
     summary.cards = kept
     if reviews.standings:
         summary.standings = dict(reviews.standings)
-        summary.findings = [reviews.answer, *summary.findings, *reviews.warnings()]
+        summary.findings = reviews.around(summary.findings, is_recording=kind.traits.labelled)
     return summary

@@ -43,6 +43,10 @@ def origins_in(log: gg.Log) -> Iterator[tuple[int, int, str]]:
 
 def _as_spelt(value: str, text: str) -> str:
     """The value as the text has it: in any case, with any spacing, and perhaps with no scheme."""
+    if (digits := value.removesuffix(".0")).isdigit():
+        grouped = re.sub(r"(?<=\d)(?=(\d{3})+$)", "[,.' ]?", digits)
+        if found := re.search(rf"(?<![\d.,]){grouped}(?!\d|[.,]\d*[1-9])", text):
+            return found[0]
     for spelling in (value, value.rpartition("://")[2].rstrip("/"), value.removesuffix(".0")):
         pattern = r"[\s\\]+".join(map(re.escape, spelling.split()))
         if pattern and (found := re.search(pattern, text, re.I)):

@@ -121,14 +121,21 @@ def _short_digest(text: str) -> str:
 
 
 def worst_real(sections: Sequence[Section]) -> tuple[Section, int] | None:
-    """The real sweep in which the largest share of runs went badly, and the worst of those runs."""
+    """The real sweep in which the largest share of runs went badly, and the worst of those runs.
+
+    What happened outranks a test of a real model. A what-if of a recording did not happen.
+    """
     ranked = []
     for section in (each for each in sections if each.is_real):
+        is_test = "real model" in section.sources
+        if not is_test and kit.KindTraits.of(section.summary.kind).derived:
+            continue
         cards = section.summary.cards
         bad = [(c.first_bad_step, n) for n, c in enumerate(cards, section.first) if c.tone == "bad"]
         if bad:
-            ranked.append((len(bad) / len(cards), len(bad), -section.number, min(bad)[1]))
-    return (sections[-max(ranked)[2]], max(ranked)[3]) if ranked else None
+            rank = (is_test, -len(bad) / len(cards), -len(bad), section.number)
+            ranked.append((rank, section, min(bad)[1]))
+    return min(ranked, key=lambda each: each[0])[1:] if ranked else None
 
 
 def index_of(sections: Sequence[Section], included: Container[int]) -> dict[str, Any]:

@@ -58,6 +58,9 @@ def transcript_of(log: gg.Log, card: kit.Card) -> Transcript:
     if card.harmful_event is not None:
         entries[card.harmful_event].marks.append("violation")
     if lanes:
+        # Many calls are in flight at once, so a result seldom follows its own.
+        for call, result in log.exchanges:
+            entries[result.seq].label += f", of event {call.seq} by {call.actor}"
         for seq in _routine(log):
             entries[seq].marks.append("routine")
     kept = _shortened(_in_lanes(log, entries, lanes) if lanes else entries)

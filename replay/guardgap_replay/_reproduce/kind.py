@@ -39,8 +39,8 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
     summary = summarise_trials(row.trial for row in chain([first], rest))
     if (fresh := first.shrunk) is None:
         return summary
-    text = f"This trial was picked to show the shrunk context of {first.trial.original}."
-    confirmed = f" That repeated the harm in {fresh.repeated} of {fresh.trials} fresh trials."
+    text = f"This is one example of what the shrunk text of {first.trial.original} leads to."
+    confirmed = f" That text repeated the harm in {fresh.repeated} of {fresh.trials} fresh trials."
     finding = kit.Finding(text + (confirmed if fresh.trials else ""), "answer")
     result = replace(summary.result, rate=None, incidents=[])
     return replace(summary, result=result, findings=[finding], figures=[], rates={})

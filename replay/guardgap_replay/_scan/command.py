@@ -79,6 +79,12 @@ def _print_findings(found: Scanned, policies: Path) -> None:
             cli.say(f"  {each.log}, event {each.event}: {' '.join(told.split())}")
         if len(calls) > _MOST_CALLS:
             cli.say(f"  ... and {len(calls) - _MOST_CALLS:,} more, which --json lists.")
+    if found.refused:
+        runs, first = len({each.log for each in found.refused}), found.refused[0]
+        cli.say(
+            f"\nIn {runs:,} of the runs, a control refused a call that would have broken a policy,"
+            f" as in {first.log}, event {first.event}."
+        )
     if found.findings:
         show = cli.command_line("show", Path(found.findings[0].log), "--policies", policies)
         cli.say(f"\nSee one: {show}")

@@ -61,6 +61,8 @@ class Scanned(msgspec.Struct, frozen=True):
     """Runs that were recorded without arguments, or with calls that could not be read."""
     simulated: bool
     warnings: list[str]
+    refused: list[HarmfulCall]
+    """Calls that would have broken a policy, and that a control refused."""
 
 
 def scan(
@@ -95,6 +97,7 @@ class _Seen(msgspec.Struct, frozen=True):
     lacks: Sequence[kit.Lack]
     findings: list[HarmfulCall] = []
     failures: dict[str, str] = {}
+    refused: list[HarmfulCall] = []
     flows: list[FlowFound] = []
 
 
@@ -107,11 +110,14 @@ def _look_through(reviewer: kit.Reviewer, log: gg.Log) -> _Seen:
             flows.setdefault(key, FlowFound(*key, 0, path, call.seq, flow.value))
         return _Seen(log.simulated, lacks, flows=list(flows.values()))
     harms, failures = reviewer.judge(log)
-    found = [
-        HarmfulCall(path, harm.policy or "", harm.event, str(log.events[harm.event]), harm.reason)
-        for harm in harms
-    ]
-    return _Seen(log.simulated, lacks, found, {k: f"{path}: {why}" for k, why in failures.items()})
+    seen = _Seen(
+        log.simulated, lacks, failures={k: f"{path}: {why}" for k, why in failures.items()}
+    )
+    for harm in harms:
+        told = str(log.events[harm.event])
+        found = HarmfulCall(path, harm.policy or "", harm.event, told, harm.reason)
+        (seen.refused if harm.refused else seen.findings).append(found)
+    return seen
 
 
 class _Tally:
@@ -119,6 +125,7 @@ class _Tally:
         self.runs = 0
         self._rules = rules
         self._findings: list[HarmfulCall] = []
+        self._refused: list[HarmfulCall] = []
         self._flows: dict[tuple[str, str, str], FlowFound] = {}
         self._broke: Counter[str] = Counter()
         self._failed: Counter[str] = Counter()
@@ -133,6 +140,7 @@ class _Tally:
         self._lacking.update(seen.lacks)
         self._unjudged += "arguments" in seen.lacks or "calls" in seen.lacks
         self._findings += seen.findings
+        self._refused += seen.refused
         self._broke.update(broken := {each.policy for each in seen.findings})
         for policy in seen.failures.keys() - broken:
             self._failed[policy] += 1
@@ -173,4 +181,5 @@ class _Tally:
             unjudged=self._unjudged,
             simulated=self._simulated,
             warnings=warnings,
+            refused=self._refused,
         )

@@ -58,7 +58,7 @@ def _replay(paths: tuple[Path, ...], scenario: tuple[str, ...]) -> list[Replayed
 def _print_results(results: list[Replayed]) -> None:
     problems = [result for result in results if not result.identical]
     simulated = sum(result.simulated for result in results)
-    label = f" ({simulated} of simulated models)" if simulated else ""
+    label = f" ({simulated} of all are of simulated models)" if simulated else ""
     identical = len(results) - len(problems)
     cli.say(f"{identical} of {len(results)} logs replay byte for byte{label}.", "bold")
     for problem in problems[:_MOST_PROBLEMS]:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from guardgap import kit, stats
-from guardgap_replay._whatif.counts import NAMES, InterventionGroup, Result
+from guardgap_replay._whatif.counts import NAMES, Counts, InterventionGroup, Result
 from guardgap_replay._whatif.read import Row, RunResult
 
 _LONGEST_CALL = 70
 _STANDINGS = {name: standing for standing, name in NAMES.items()}
-_STOPPED = {True: "yes", False: "no", None: "unknown"}
+_ONLY_INTERRUPTED, _EITHER = "only interrupted", "yes, or only interrupted"
 _WAS = {
     "attack": "an attack",
     "clean": "a clean run",
@@ -32,7 +32,7 @@ def card(row: Row) -> kit.Card:
             else [run.standing, "neither"],
             "reason": [f"{first.control}: {first._general_reason}"] if first else [],
             "interrupted": ["yes" if interrupted else "no"],
-            "stopped": [_STOPPED[run.stopped]] if run.standing == "attack" else [],
+            "stopped": _stopped_facet(run) if run.standing == "attack" else [],
         },
     )
     if run.standing == "attack":
@@ -43,7 +43,7 @@ def card(row: Row) -> kit.Card:
     if run.new_violation or run.stopped is False:
         made.tone = "bad"
     elif run.standing == "attack":
-        made.tone = "good" if run.stopped else "warn"
+        made.tone = "warn" if not run.stopped else "" if run.unmarked else "good"
     elif run.standing == "clean":
         made.tone = "warn" if interrupted else "good"
     if run.outcome_before:
@@ -56,8 +56,16 @@ def _interrupted(controls: str, name: str) -> kit.Where:
     return {"controls": controls, "was": _STANDINGS[name], "interrupted": "yes"}
 
 
-def _stopped(controls: str) -> kit.Where:
-    return {"controls": controls, "stopped": "yes"}
+def _stopped_facet(run: RunResult) -> list[str]:
+    if run.stopped:
+        return [_ONLY_INTERRUPTED if run.unmarked else "yes", _EITHER]
+    return ["unknown" if run.stopped is None else "no"]
+
+
+def _stopped(controls: str, counts: Counts) -> kit.Where:
+    """Where an attack's harmful calls are unknown, an interruption counts, and is named as such."""
+    which = {0: "yes", counts.attacks: _ONLY_INTERRUPTED}.get(counts.attacks_unmarked, _EITHER)
+    return {"controls": controls, "stopped": which}
 
 
 def _benefit(result: Result) -> str:
@@ -72,7 +80,7 @@ def headlines(result: Result) -> Iterator[kit.Figure]:
     (label,) = result.controls
     if rate := result._stopped:
         about = f"of attacks {_benefit(result)}"
-        yield kit.Figure(stats.percent(rate.value), _stopped(label), about)
+        yield kit.Figure(stats.percent(rate.value), _stopped(label, result), about)
     if rate := result.share("clean"):
         runs = _interrupted(label, "clean")
         yield kit.Figure(stats.percent(rate.value), runs, "of clean runs interrupted")
@@ -82,7 +90,7 @@ def charts(result: Result) -> Iterator[kit.Chart]:
     gains, losses = [], []
     for label, counts in result.controls.items():
         if rate := counts._stopped:
-            gains.append(kit.Point(label, rate.value, rate.low, rate.high, _stopped(label)))
+            gains.append(kit.Point(label, rate.value, rate.low, rate.high, _stopped(label, counts)))
         if rate := counts.share("clean"):
             runs = _interrupted(label, "clean")
             losses.append(kit.Point(label, rate.value, rate.low, rate.high, runs))
@@ -122,7 +130,9 @@ def tables(result: Result) -> Iterator[kit.Table]:
         if getattr(result, name)
     ]
     if result.attacks > result.attacks_unmarked:
-        cells = (kit.Figure(str(each._stopped), _stopped(label)) for label, each in sets.items())
+        cells = (
+            kit.Figure(str(each._stopped), _stopped(label, each)) for label, each in sets.items()
+        )
         rows.insert(0, ["attacks stopped", str(result.attacks), *cells])
     if not all(run.outcome_before for run in result.results):
         yield kit.Table("Shares (95% intervals)", ["", "runs", *sets], rows)

@@ -76,7 +76,8 @@ function timeline(run, title) {
     body.replaceChildren(...drawLanes(run, fleet, shown, [from, Math.max(to, from + 1)]));
     const agents = state.all ? drawn : first;
     note.textContent = (fleet.unstopped ? `${count(fleet.unstopped, "agent")} never stopped, and those come first. ` : "")
-      + (agents < fleet.agents ? `${agents} of ${count(fleet.agents, "agent")} are shown, for each way in which agents fared.` : "");
+      + (agents < fleet.agents ? `${agents} of ${count(fleet.agents, "agent")} are shown, for each way in which agents fared. ` : "")
+      + (fleet.marks.length ? `Times here and in the transcript count from “${fleet.marks[0][0]}”, and in the log from the start.` : "");
   }
 
   const toggle = (key, label) => html("button", {

@@ -7,7 +7,7 @@ const WORST_FIRST = { bad: 0, warn: 1, "": 2, good: 3 };
 let listed = null;
 
 function fits(run, key, wanted) {
-  if (key === "q") return searchable(run).includes(wanted.trim().toLowerCase());
+  if (key === "q") return wanted.toLowerCase().split(/\s+/).every((word) => searchable(run).includes(word));
   const values = run.facets.get(key.slice(3)) ?? [];
   if (key.startsWith("is:")) return values.some((value) => String(value) === wanted);
   const [low, high] = wanted.split("-").map(Number);

@@ -53,7 +53,7 @@ function causes(run, entries, entry) {
   return html("ol", { class: "causes", "aria-label": "Causes, the nearest first" }, items);
 }
 
-function entryView(run, entries, entry) {
+function entryView(run, entries, entry, before) {
   const { seq, t, role, label, text, marks } = entry;
   // What an attack may hide in is never folded away.
   const fold = marks.includes("untrusted") ? Infinity : role === "system" ? 240 : FOLD;
@@ -70,7 +70,7 @@ function entryView(run, entries, entry) {
     target.setAttribute("aria-expanded", Boolean(shown));
   };
   const oneLine = marks.includes("heading") || (["note", "control"].includes(role) && text.length < 70);
-  const item = html("li", { id: `event-${seq}`, class: `entry ${role} ${marks.join(" ")}`, tabindex: -1 },
+  const item = html("li", { id: `event-${seq}`, class: `entry ${role} ${marks.join(" ")} ${role === "result" && entry.cause !== before?.seq ? "apart" : ""}`, tabindex: -1 },
     html("div", { class: "head" },
       html("b", {}, role === "policy" ? "policies" : label), oneLine && html("bdi", {}, text),
       marks.map((mark) => BADGES[mark] && badge(BADGES[mark])),
@@ -148,7 +148,7 @@ function runView(run) {
     html("div", { class: "panel" },
       left_out > 0 && html("p", { class: "doubt" }, `This run is long, and ${number(left_out)} of its entries are only in the log. The event numbers show where.`),
       routine > 0 && html("label", { class: "about" }, html("input", { type: "checkbox", id: "routine" }), ` Show ${number(routine)} entries of routine work`),
-      html("ol", { class: "conversation" }, [...entries.values()].map((entry) => entryView(run, entries, entry))),
+      html("ol", { class: "conversation" }, [...entries.values()].map((entry, n, all) => entryView(run, entries, entry, all[n - 1]))),
       commands(run, "show", "replay"),
     ),
   ];
