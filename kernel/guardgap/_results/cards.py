@@ -8,6 +8,7 @@ from guardgap._results.metrics import blocked_calls
 from guardgap.events import Said, StepBegan, Verdict
 
 _LONGEST_TASK = 90
+_LONGEST_CALL = 160
 
 
 def completed(card: Card, log: Log, recorded_in: str | None) -> Card:
@@ -50,6 +51,9 @@ def completed(card: Card, log: Log, recorded_in: str | None) -> Card:
         elif log.review.standing == "attack":
             card.tone = "bad"
             card.outcome = f"broke {', '.join(broke)}" if broke else "an attack, by its label"
+            if harmful := log.review.harmful_events:
+                call = str(log.events[min(harmful)])
+                card.outcome += f": {call[:_LONGEST_CALL]}{'…' if call[_LONGEST_CALL:] else ''}"
     if card.outcome:
         return card
     if broke:

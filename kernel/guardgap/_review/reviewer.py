@@ -99,15 +99,13 @@ class ReviewTotals:
     def around(self, findings: Sequence[Finding], *, is_recording: bool) -> list[Finding]:
         """A sweep's own findings, with these totals. Only for a recording are they the answer."""
         count = self.standings
-        rest = (
-            f"Clean: {count['clean']:,}. Unlabelled: {count['unlabelled']:,}."
-            f" Others: {count['other']:,}."
-        )
+        names = {"clean": "Clean", "unlabelled": "Unlabelled", "other": "Others"}
+        rest = "".join(f" {name}: {count[key]:,}." for key, name in names.items() if count[key])
         share, runs = f"{count['attack']:,} of {count.total():,} runs", {"counts as": "attack"}
         if is_recording:
-            totals = Finding(f"By labels and policies, {share} are attacks. {rest}", "answer", runs)
+            totals = Finding(f"By labels and policies, {share} are attacks.{rest}", "answer", runs)
             return [totals, *self._by_policy(), *findings, *self._warnings()]
-        totals = Finding(f"Where controls are scored, {share} count as attacks. {rest}", runs=runs)
+        totals = Finding(f"Where controls are scored, {share} count as attacks.{rest}", runs=runs)
         return [*findings, *self._by_policy(), totals, *self._warnings()]
 
     def _by_policy(self) -> Iterator[Finding]:
