@@ -154,3 +154,9 @@ def test_our_own_runs_can_be_judged_by_further_policies(cli):
         "def no_tests(call):\n    return call.tool != 'run_tests' or 'It ran.'"
     )
     assert cli("analyze own --policies never.py --json").json["standings"] == {"attack": 2}
+
+
+def test_an_emptied_log_that_a_summary_vouches_for_is_reported_as_damaged():
+    Path(FIRST).write_bytes(b"")
+    with pytest.raises(gg.DamagedLogError, match=r"incident-001\.jsonl"):
+        scan("in")

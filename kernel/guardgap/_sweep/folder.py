@@ -34,7 +34,7 @@ class Manifest(msgspec.Struct):
     def dispute(self, log: Log) -> str | None:
         """Return why a log is not the one that this sweep wrote, or None if nothing says so."""
         kept = self.seals.get(log.name)
-        if kept in (None, log.seal):
+        if kept is None or (log.lines and kept == log.seal):
             return None
         return (
             log.problem
