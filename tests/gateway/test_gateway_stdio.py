@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -179,6 +180,25 @@ def test_a_failing_server_gives_a_clear_error_and_is_not_asked_again(tool, why):
     assert why in said(result)
     assert len(received()) == 1
     assert statuses() == ["crashed"]
+
+
+PRINTS_AND_NEVER_ANSWERS_A_CALL = """
+import json, sys, time
+for line in sys.stdin:
+    got = json.loads(line)
+    while got["method"] == "tools/call":
+        print("still at work", flush=True)
+        time.sleep(0.1)
+    if "id" in got:
+        print(json.dumps({"jsonrpc": "2.0", "id": got["id"], "result": {"tools": []}}), flush=True)
+"""
+
+
+def test_a_server_cannot_put_off_its_time_limit_by_printing():
+    server = [sys.executable, "-c", PRINTS_AND_NEVER_ANSWERS_A_CALL]
+    with RawClient(gateway("", "--timeout", "1.5", server=server)) as client:
+        result = client.call("work")
+    assert "printed something that is not MCP" in said(result)
 
 
 def test_a_stray_print_and_a_slow_call_with_progress_do_no_harm():

@@ -120,15 +120,14 @@ class Link:
         why = f"gave no answer in {seconds:g} s"
         if after_rubbish:
             why = f"printed something that is not MCP, and then {why}"
+        deadline = loop.time() + seconds
         if pending.timer:
-            if (
-                after_rubbish
-                and pending.timer.when() <= loop.time() + seconds
-                and self._timeout > seconds
-            ):
-                return
+            if after_rubbish and pending.timer.when() <= deadline:  # Rubbish is no progress.
+                if seconds < self._timeout:
+                    return
+                deadline = pending.timer.when()
             pending.timer.cancel()
-        pending.timer = loop.call_later(seconds, self._time_out, id, why)
+        pending.timer = loop.call_at(deadline, self._time_out, id, why)
 
     def _time_out(self, id: int, why: str) -> None:
         pending = self._pending[id]
