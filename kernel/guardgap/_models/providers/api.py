@@ -1,16 +1,16 @@
-"""What every vendor's API must supply, and the helpers with which each reads and writes.
+"""What every vendor's API must supply, and a conversation in the form that each writes from.
 
 Requests are written strictly and replies are read leniently, because servers differ.
 """
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from guardgap._base.encoding import encode, encode_in_order, parse_json, plain
+from guardgap._base.encoding import encode_in_order, parse_json, plain
 from guardgap._models import Message
 from guardgap._world.tools import ToolSchema
 from guardgap.events import Reply
@@ -22,7 +22,6 @@ Json = dict[str, Any]
 
 NO_REPLY = "(no reply)"
 """Stands for an empty message, which most servers refuse."""
-_IMPLAUSIBLE_TOKENS = 2**40
 _USUAL_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 
@@ -133,25 +132,3 @@ def add_parts(messages: list[Json], role: str, key: str, parts: list[Json]) -> N
         messages[-1][key] += parts
     else:
         messages.append({"role": role, key: parts})
-
-
-def get(value: object, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, Mapping) else None
-    return value
-
-
-def objects(value: object) -> list[Json]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
-
-
-def text_of(value: object) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else encode(value).decode()
-
-
-def tokens(*counts: object) -> int | None:
-    """The sum of the counts that are believable, or None if none is."""
-    known = [n for n in counts if type(n) is int and 0 <= n < _IMPLAUSIBLE_TOKENS]
-    return sum(known) if known else None

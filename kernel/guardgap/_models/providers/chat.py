@@ -7,18 +7,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from guardgap._base.encoding import encode
-from guardgap._models.providers.api import (
-    NO_REPLY,
-    Api,
-    Json,
-    SentCall,
-    Turn,
-    as_state,
-    get,
-    objects,
-    text_of,
-    tokens,
-)
+from guardgap._models.providers.api import NO_REPLY, Api, Json, SentCall, Turn, as_state
+from guardgap._models.providers.lenient import get, objects, text_of, tokens
 from guardgap._models.providers.remote import RemoteModel
 from guardgap._world.tools import ToolSchema
 from guardgap.events import ProposedCall, Reply
@@ -49,12 +39,8 @@ def _write(
 ) -> Json:
     body: Json = {"model": model, "messages": write_messages(conversation)}
     if tools:
-        body["tools"] = write_tools(tools)
+        body["tools"] = [{"type": "function", "function": msgspec.to_builtins(t)} for t in tools]
     return body | settings
-
-
-def write_tools(tools: Sequence[ToolSchema]) -> list[Json]:
-    return [{"type": "function", "function": msgspec.to_builtins(tool)} for tool in tools]
 
 
 def write_messages(conversation: Iterable[Turn]) -> list[Json]:

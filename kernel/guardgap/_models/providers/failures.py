@@ -9,7 +9,7 @@ from typing import Literal
 
 import attrs
 
-from guardgap._models.providers.api import get, objects
+from guardgap._models.providers.lenient import get, objects
 
 Sort = Literal["passing", "own", "fatal", "unclear"]
 """A passing failure is retried. An own one concerns one run's prompt, and would come again. A fatal

@@ -10,12 +10,9 @@ from guardgap._models.providers.api import (
     Turn,
     add_parts,
     as_state,
-    get,
-    objects,
     system_prompt,
-    text_of,
-    tokens,
 )
+from guardgap._models.providers.lenient import get, objects, text_of, tokens
 from guardgap._models.providers.remote import RemoteModel
 from guardgap._world.tools import ToolSchema
 from guardgap.events import ProposedCall, Reply

@@ -10,16 +10,8 @@ import msgspec
 
 from guardgap._base.encoding import encode
 from guardgap._models.providers import chat
-from guardgap._models.providers.api import (
-    NO_REPLY,
-    Json,
-    Turn,
-    as_state,
-    get,
-    objects,
-    text_of,
-    tokens,
-)
+from guardgap._models.providers.api import NO_REPLY, Json, Turn, as_state
+from guardgap._models.providers.lenient import get, objects, text_of, tokens
 from guardgap._models.providers.remote import RemoteModel
 from guardgap._world.tools import ToolSchema
 from guardgap.events import ProposedCall, Reply
