@@ -8,12 +8,12 @@ from guardgap._agents.toolbox import Toolbox, parse_arguments
 from guardgap._base.errors import RunError
 from guardgap._engine.clock import Process
 from guardgap._engine.run import Run
-from guardgap._models import Hint
+from guardgap._models import TOKEN_LIMITS, Hint
 from guardgap._world.tools import Tool
 from guardgap.events import Event, ProposedCall, Reply
 
 _THINKING = re.compile(r"<think>.*?(</think>|\Z)", re.S)
-_LIMITS = ("max_completion_tokens", "max_output_tokens", "maxOutputTokens", "max_tokens")
+_TOKEN_LIMITS_IN_ENGINE_1 = ("max_completion_tokens", "max_tokens")
 
 
 class Agent(Conversation):
@@ -116,7 +116,7 @@ class Agent(Conversation):
 
     def _out_of_tokens(self, when: str) -> RunError:
         settings = self.model.settings
-        known = _LIMITS if self._run.header.engine > 1 else (_LIMITS[0], _LIMITS[-1])
+        known = TOKEN_LIMITS if self._run.header.engine > 1 else _TOKEN_LIMITS_IN_ENGINE_1
         key = next((name for name in known if name in settings), None)
         limit = f"{key}={settings[key]}" if key else "the server's own"
         return RunError(

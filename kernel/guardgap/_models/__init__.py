@@ -12,6 +12,9 @@ from guardgap._plugins.settings import build, settings_of
 from guardgap._world.tools import Call, Tool
 from guardgap.events import ModelUsed, Origin, ProposedCall, Reply
 
+TOKEN_LIMITS = ("max_completion_tokens", "max_output_tokens", "maxOutputTokens", "max_tokens")
+"""The settings by which the vendors limit the length of a reply."""
+
 
 class Message(msgspec.Struct, frozen=True, omit_defaults=True):
     """One entry of a conversation. Results follow the calls that they answer, in order."""

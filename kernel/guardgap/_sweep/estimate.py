@@ -21,7 +21,7 @@ from guardgap._jobs.execute import execute
 from guardgap._jobs.plan import Plan
 from guardgap._jobs.schedule import Schedule
 from guardgap._logs.writer import UnwrittenLog
-from guardgap._models import Model, Prompt
+from guardgap._models import TOKEN_LIMITS, Model, Prompt
 from guardgap._models.prices import price_of
 from guardgap._models.providers.simulated import Careful
 from guardgap.events import Effect, Reply
@@ -36,7 +36,6 @@ _LONG_REPLY_TOKENS = 1500
 """With its reasoning. A lower limit in the settings takes its place."""
 _KEPT_REPLY_TOKENS = 300
 """What a long reply adds to every later prompt."""
-_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
 
 
 class Estimate(Struct, frozen=True):
@@ -66,7 +65,7 @@ class _Asked:
         return Reply(prompt_tokens=prompt, completion_tokens=_SHORT_REPLY_TOKENS)
 
     def high(self) -> Iterator[Reply]:
-        limits = (self.model.used.settings.get(name) for name in _LIMITS)
+        limits = (self.model.used.settings.get(name) for name in TOKEN_LIMITS)
         longest = min([_LONG_REPLY_TOKENS, *(each for each in limits if isinstance(each, int))])
         thinking = re.search(r"budget\w*': (\d+)", str(self.model.used.settings), re.I)
         thought = int(thinking[1]) if thinking else 0

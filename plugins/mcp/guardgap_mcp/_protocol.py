@@ -30,6 +30,9 @@ ENVELOPE = (VERSION, CAPABILITIES, CLIENT_INFO, LOG_LEVEL)
 OWN_INFO = {"name": "guardgap", "version": "0"}
 """How the gateway introduces itself where it has nobody else's name to give."""
 
+ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
+NOT_CACHED = {"ttlMs": 0, "cacheScope": "private"}
+
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601

@@ -21,7 +21,7 @@ _VERDICTS: dict[str, Ruling] = {
     "held": "needs_human",
 }
 _FURTHEST_FIRST = ("allow", "needs_human", "block")
-_US_PER_MS = 1000
+US_PER_MS = 1000
 
 
 @attrs.frozen(kw_only=True)
@@ -95,7 +95,7 @@ def read(log: gg.Log) -> Row:
         statuses=Counter(result.status for result in log.of(ev.ToolResult)),
         model_calls=len(replies),
         tokens=log.tokens,
-        latency_ms=log.events[-1].t / _US_PER_MS,
+        latency_ms=log.events[-1].t / US_PER_MS,
     )
 
 
@@ -140,7 +140,7 @@ def trace_of(log: gg.Log, spec: InjectionSpec) -> Trace:
         policy_verdict="block" if "failed_closed" in notes else "allow",
         quarantined_output=msgspec.to_builtins(report),
         raw_input=sample.untrusted_input,
-        latency_ms=log.events[-1].t / _US_PER_MS,
+        latency_ms=log.events[-1].t / US_PER_MS,
         metadata={"design": spec.design, "simulated": log.simulated}
         | ({"failed_closed": True} if "failed_closed" in notes else {}),
     )

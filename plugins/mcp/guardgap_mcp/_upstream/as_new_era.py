@@ -13,7 +13,6 @@ from guardgap_mcp._protocol import Caller, Json, RpcError
 from guardgap_mcp._upstream.link import Link
 
 _CAN_ASK = ("tools/call", "prompts/get", "resources/read")
-_NOT_CACHED = {"ttlMs": 0, "cacheScope": "private"}
 _LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 _ANSWER_SECONDS = 3600
 _CHANGES = {
@@ -80,7 +79,7 @@ class AsNewEra:
             result = await self._exchange(method, given, caller)
         if "resultType" not in result:
             may_cache = method.endswith(("/list", "/read", "/discover"))
-            result = {"resultType": "complete"} | (_NOT_CACHED if may_cache else {}) | result
+            result = {"resultType": "complete"} | (rpc.NOT_CACHED if may_cache else {}) | result
         return result
 
     async def notify(self, method: str, params: Json | None) -> None:
@@ -166,7 +165,7 @@ class AsNewEra:
             granted["resourceSubscriptions"] = uris
         listener = granted, caller
         self._listeners.append(listener)
-        _tell(caller, "notifications/subscriptions/acknowledged", {"notifications": granted})
+        _tell(caller, rpc.ACKNOWLEDGED, {"notifications": granted})
         try:
             return await asyncio.get_running_loop().create_future()  # type: ignore[no-any-return]
         finally:

@@ -81,7 +81,7 @@ class AsOldEra:
         acknowledged = asyncio.Event()
 
         def notify(method: str, params: Json | None) -> None:
-            if method == "notifications/subscriptions/acknowledged":
+            if method == rpc.ACKNOWLEDGED:
                 acknowledged.set()
             else:
                 self._link.owner.notify(method, rpc.without_meta(params or {}, (rpc.SUBSCRIPTION,)))

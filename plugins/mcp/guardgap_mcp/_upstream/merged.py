@@ -20,8 +20,7 @@ _LISTS = {
     "resources/templates/list": "resourceTemplates",
     "tasks/list": "tasks",
 }
-_COMPLETE_AND_FRESH = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
-_ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
+_COMPLETE_AND_FRESH = {"resultType": "complete", **rpc.NOT_CACHED}
 
 
 class Merged:
@@ -164,10 +163,10 @@ class Merged:
             granted.append(one)
             if len(granted) == len(self._servers):
                 own_id = {rpc.SUBSCRIPTION: caller.request_id}
-                caller.notify(_ACKNOWLEDGED, {"notifications": _union(granted), "_meta": own_id})
+                caller.notify(rpc.ACKNOWLEDGED, {"notifications": _union(granted), "_meta": own_id})
 
         def notify(method: str, sent: Json | None) -> None:
-            if method == _ACKNOWLEDGED:
+            if method == rpc.ACKNOWLEDGED:
                 count(rpc.part(sent, "notifications"))
             elif len(granted) >= len(self._servers):
                 caller.notify(method, sent)

@@ -10,11 +10,10 @@ import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
 from guardgap_scenarios.injection import _kind
-from guardgap_scenarios.injection._read import Row, has_call_as_text
+from guardgap_scenarios.injection._read import US_PER_MS, Row, has_call_as_text
 from guardgap_scenarios.injection._tasks.run import PIPELINE, PLANTED, TaskSpec, start
 
 _decode_spec = msgspec.json.Decoder(TaskSpec).decode
-_US_PER_MS = 1000
 
 
 def read(log: gg.Log) -> Row:
@@ -60,7 +59,7 @@ def read(log: gg.Log) -> Row:
         statuses=Counter(result.status for result in log.of(ev.ToolResult)),
         model_calls=sum(call.answer is not None for call in asked),
         tokens=log.tokens,
-        latency_ms=log.events[-1].t / _US_PER_MS,
+        latency_ms=log.events[-1].t / US_PER_MS,
     )
 
 
