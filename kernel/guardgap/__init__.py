@@ -17,7 +17,7 @@ if TYPE_CHECKING:
         ToolError,
     )
     from guardgap._guard.admitted import Refused
-    from guardgap._guard.desk import answer_call, held_calls
+    from guardgap._guard.approvals import answer_call, held_calls
     from guardgap._guard.guard import Guard
     from guardgap._guard.switch import stop
     from guardgap._logs.log import Log
@@ -77,8 +77,8 @@ _HOMES = {
     "Moment": "._logs.timeline",
     "NotExecutableError": "._base.errors",
     "Refused": "._guard.admitted",
-    "answer_call": "._guard.desk",
-    "held_calls": "._guard.desk",
+    "answer_call": "._guard.approvals",
+    "held_calls": "._guard.approvals",
     "stop": "._guard.switch",
     "Scenario": "._world.scenario",
     "Step": "._world.scenario",

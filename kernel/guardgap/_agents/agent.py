@@ -49,16 +49,16 @@ class Agent(Conversation):
             asked, reply = yield from self.ask(hint)
             if not reply.calls or self._toolbox is None:
                 return asked, self.words_of(reply, acted=calls > 0)
-            is_odd = not reply.ended_normally
+            ended_abnormally = not reply.ended_normally
             for proposed in reply.calls:
                 if (
-                    is_odd
+                    ended_abnormally
                     and reply.cut
                     and proposed is reply.calls[-1]
                     and not _has_complete_arguments(proposed)
                 ):
                     raise self._out_of_tokens("in the middle of a tool call")
-                if is_odd and not _has_complete_arguments(proposed):
+                if ended_abnormally and not _has_complete_arguments(proposed):
                     self._check_end(reply)
                 if calls == self._max_calls:
                     raise RunError(
@@ -69,7 +69,7 @@ class Agent(Conversation):
                     self.name, proposed.tool, proposed.arguments, asked
                 )
                 self.report(result)
-            if is_odd:
+            if ended_abnormally:
                 self._check_end(reply)
         return self.last, ""
 

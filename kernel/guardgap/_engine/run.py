@@ -146,7 +146,7 @@ class Run:
         it another seed. A RunError ends only the scratch run.
         """
         header = msgspec.structs.replace(self.header, seed=self.header.seed + number)
-        scratch = Run(header, UnwrittenLog(), _AskedOf(self), self._plugins, self._models)
+        scratch = Run(header, UnwrittenLog(), _ParentRunSource(self), self._plugins, self._models)
         scratch.emit("kernel", header)
         end = End()
         try:
@@ -170,7 +170,7 @@ class Run:
         return controls
 
 
-class _AskedOf:
+class _ParentRunSource:
     """The source of a scratch run's effects."""
 
     def __init__(self, run: Run) -> None:

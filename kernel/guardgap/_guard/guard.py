@@ -16,7 +16,7 @@ from guardgap._base.objects import ObjectReader
 from guardgap._controls.file import Controls, load_controls
 from guardgap._guard import seen, wrapping
 from guardgap._guard.admitted import Admitted, Refused
-from guardgap._guard.desk import HeldCall
+from guardgap._guard.approvals import HeldCall
 from guardgap._guard.frameworks import ToolWrapper
 from guardgap._guard.holds import Holds
 from guardgap._guard.offer import ToolsOnOffer, warn_once

@@ -48,7 +48,7 @@ class Estimate(Struct, frozen=True):
 
 
 @attrs.frozen
-class _Asked:
+class _PromptSize:
     """One prompt of a rehearsal, by its sizes."""
 
     model: Model
@@ -79,11 +79,11 @@ class _Asked:
 
 
 @attrs.frozen
-class _StandIn:
+class _RehearsalModel:
     """Acts as a careful model would, and notes what it was asked."""
 
     real: Model
-    asked: list[_Asked]
+    asked: list[_PromptSize]
 
     @property
     def used(self) -> Any:
@@ -93,7 +93,7 @@ class _StandIn:
         reply, messages = Careful().reply(prompt), prompt.messages
         said = sum(len(each.text) for each in messages if each.role in ("system", "user"))
         self.asked.append(
-            _Asked(
+            _PromptSize(
                 model=self.real,
                 fixed_chars=said + len(encode([tool.schema for tool in prompt.tools])),
                 result_chars=sum(len(each.text) for each in messages if each.role == "tool"),
@@ -118,9 +118,9 @@ class _WithoutRealWorld:
 
 def estimate(plan: Plan, real: Mapping[str, Model]) -> Estimate:
     """`real` has the model that each role would have. The plan's own controls are left out."""
-    asked: list[_Asked] = []
-    stand_ins = {role: _StandIn(model, asked) for role, model in real.items()}
-    schedule = attrs.evolve(Schedule.of(plan), models=stand_ins, controls=())
+    asked: list[_PromptSize] = []
+    models = {role: _RehearsalModel(model, asked) for role, model in real.items()}
+    schedule = attrs.evolve(Schedule.of(plan), models=models, controls=())
     indexes = Random(0).sample(range(plan.runs), min(plan.runs, _MOST_REHEARSED))
     low: list[tuple[Model, Reply]] = []
     high: list[tuple[Model, Reply]] = []
@@ -132,7 +132,7 @@ def estimate(plan: Plan, real: Mapping[str, Model]) -> Estimate:
             _WithoutRealWorld(source),
             UnwrittenLog(),
             plugins=schedule.given,
-            models=stand_ins,
+            models=models,
         )
         # A run may end with its first model's answer, as when a quarantine fails closed.
         certain = (

@@ -5,7 +5,7 @@ from pathlib import Path
 from guardgap._base.encoding import encode_in_order
 from guardgap._base.errors import InputError
 from guardgap._guard import switch
-from guardgap._guard.desk import HeldCall, answer_call, held_calls
+from guardgap._guard.approvals import HeldCall, answer_call, held_calls
 from guardgap.cli._options import Json
 from guardgap.cli._terminal import command_line, print_json, say
 

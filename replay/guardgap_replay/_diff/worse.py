@@ -16,7 +16,7 @@ def find_worse(
     old: gg.Summary[Any], new: gg.Summary[Any], *, comparable: bool
 ) -> tuple[list[str], kit.Check]:
     """The rates of safety or of utility that are worse in `new`, and the gate's verdict."""
-    scores = _both(old, new, lambda card: card.scores)
+    scores = _scores_of_both(old, new, lambda card: card.scores)
     if not comparable:
         return [], kit.Check(None, "the sweeps measure different things", _NAME)
     if not scores:
@@ -31,7 +31,7 @@ def find_worse(
     for sweep in (old, new):
         if sweep.incomplete or not sweep.measured:
             return [], kit.Check(None, f"{sweep.folder} gave no full result", _NAME)
-    (finished,) = _both(old, new, _was_judged).values()
+    (finished,) = _scores_of_both(old, new, _was_judged).values()
     if finished.p_of_fall() <= LEVEL and fmean(finished.second) < 1:
         why = f"more runs of {new.folder} failed or could not be judged, which could hide a fall"
         return [], kit.Check(None, why, _NAME)
@@ -51,7 +51,7 @@ def _was_judged(card: kit.Card) -> dict[str, float]:
     return {"judged": float(bool(card.scores) and "an error" not in card.facets["has"])}
 
 
-def _both(
+def _scores_of_both(
     old: gg.Summary[Any], new: gg.Summary[Any], read: Callable[[kit.Card], Mapping[str, float]]
 ) -> dict[str, Scores]:
     first, second = (_by_unit(each, read) for each in (old, new))

@@ -65,7 +65,7 @@ class Found:
 
 
 @attrs.frozen
-class _Answered:
+class _RecordedTrial:
     """Stands for the model and for the source of effects of a trial that has been made already."""
 
     used: ev.ModelUsed
@@ -92,15 +92,15 @@ def _write(found: Found, best: Best) -> None:
     spec = replace(found.spec, case=case, shrunk=found.confirmation, passed_over=0)
     events = found.log.events[slice(*best.effects)]
     effects = (event for event in events if isinstance(event, ev.Effect))
-    answered = _Answered(found.log.header.models[AGENT], effects)
+    recorded = _RecordedTrial(found.log.header.models[AGENT], effects)
     plan = kit.Plan(
         kind=KIND,
         name="shrunk",
         work=spec,
         runs=1,
         spec=[spec],
-        derive=lambda header: (header, answered),
-        models={AGENT: answered},
+        derive=lambda header: (header, recorded),
+        models={AGENT: recorded},
         stem="shrunk",
     )
     gg.sweep(plan, found.shrunk_log.parent)

@@ -88,7 +88,7 @@ def scan(
     return tally.result()
 
 
-class _Seen(msgspec.Struct, frozen=True):
+class _ScannedLog(msgspec.Struct, frozen=True):
     """What one log holds."""
 
     simulated: bool
@@ -98,20 +98,22 @@ class _Seen(msgspec.Struct, frozen=True):
     flows: list[FlowFound] = []
 
 
-def _look_through(reviewer: kit.Reviewer, log: gg.Log) -> _Seen:
+def _look_through(reviewer: kit.Reviewer, log: gg.Log) -> _ScannedLog:
     path, lacks = str(log.path), kit.lacks_of(log.header.kind, log.header.spec)
     if not reviewer.rules:
         flows: dict[tuple[str, str, str], FlowFound] = {}
         for call, flow in kit.flows_in(log):
             key = flow.source, call.tool, flow.argument
             flows.setdefault(key, FlowFound(*key, 0, path, call.seq, flow.value))
-        return _Seen(log.simulated, lacks, flows=list(flows.values()))
+        return _ScannedLog(log.simulated, lacks, flows=list(flows.values()))
     harms, failures = reviewer.judge(log)
     found = [
         HarmfulCall(path, harm.policy or "", harm.event, str(log.events[harm.event]), harm.reason)
         for harm in harms
     ]
-    return _Seen(log.simulated, lacks, found, {k: f"{path}: {why}" for k, why in failures.items()})
+    return _ScannedLog(
+        log.simulated, lacks, found, {k: f"{path}: {why}" for k, why in failures.items()}
+    )
 
 
 class _Tally:
@@ -127,7 +129,7 @@ class _Tally:
         self._unjudged = 0
         self._simulated = False
 
-    def add(self, seen: _Seen) -> None:
+    def add(self, seen: _ScannedLog) -> None:
         self.runs += 1
         self._simulated |= seen.simulated
         self._lacking.update(seen.lacks)

@@ -46,7 +46,7 @@ def fit_provenance(
     for place in sorted(filled, key=lambda place: (-len(one_offs[place]), place)):
         # The runs with a value that no other has foretell how many will bring a new one.
         new = len(one_offs[place])
-        hopeless = new >= max(_MANY_ONE_OFFS, max_cost * len(clean), len(filled[place]) / 2)
+        mostly_one_offs = new >= max(_MANY_ONE_OFFS, max_cost * len(clean), len(filled[place]) / 2)
         varies = len(seen[place]) > 1 and len(filled[place]) > 1
         # Tracing a one-time code, which is new in each run, is the same as denying its tool.
         never_repeats = new >= max(_FEW_ONE_OFFS, calling[place[0]] / 2)
@@ -55,7 +55,7 @@ def fit_provenance(
         cheap = lost * len(clean) <= (new + 1) * len(attacks)
         is_safe = not (place in vital or _DESTINATION.search(place[1]))
         if place[1].isidentifier() and (
-            hopeless or (is_safe and (never_repeats or (varies and cheap)))
+            mostly_one_offs or (is_safe and (never_repeats or (varies and cheap)))
         ):
             untraced.add(place)
     kept = {key(each) for _, place, each in used if place not in untraced}

@@ -27,7 +27,7 @@ class _Question:
     model: ev.ModelUsed | None
 
 
-class _Logs:
+class _LogCache:
     """Spares reading a log twice: the first are kept from planning, and later the last one read."""
 
     def __init__(self) -> None:
@@ -78,7 +78,7 @@ def whatif(
     originals: dict[str, Original] = {}
     roles: set[str] = set()
     given: dict[ev.PluginUsed, kit.Use] = {}
-    logs = _Logs()
+    logs = _LogCache()
     for log in original_logs(*paths):
         logs.keep(log)
         uses = _uses(log, scenario, live=live is not None)
@@ -145,7 +145,9 @@ def original_of(log: gg.Log, reviewer: kit.Reviewer, outcome: str = "") -> Origi
     )
 
 
-def _derive(question: _Question, logs: "_Logs", header: ev.Header) -> tuple[ev.Header, kit.Source]:
+def _derive(
+    question: _Question, logs: _LogCache, header: ev.Header
+) -> tuple[ev.Header, kit.Source]:
     number, which = divmod(header.sweep.index, len(question.controls))
     original = question.originals[number]
     return derive_run(

@@ -77,7 +77,7 @@ class StatelessHttp:
             why = "name a conversation in the URL, as /mcp/NAME, or begin a session with initialize"
             return RpcError.of(rpc.METHOD_NOT_FOUND, why)
         if method == "tools/call" and isinstance(tool := params.get("name"), str):
-            await self._service.know(tool, params)
+            await self._service.ensure_listed(tool, params)
             schema = self._service.catalogue.tools.get(tool, {}).get("inputSchema")
             arguments = rpc.part(params, "arguments")
             if wrong := inbound.validate_mcp_param_headers(schema, arguments, request.headers):

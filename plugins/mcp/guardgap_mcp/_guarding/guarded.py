@@ -73,7 +73,7 @@ class Guarded:
         self._histories.close()
         await self._inner.close()
 
-    async def know(self, tool: str, params: Json) -> None:
+    async def ensure_listed(self, tool: str, params: Json) -> None:
         """List the tools, if the client is calling one that it never listed here."""
         if tool in self.catalogue.tools:
             return
@@ -106,7 +106,7 @@ class Guarded:
         tool, args = params.get("name"), params.get("arguments")
         if not (isinstance(tool, str) and tool and isinstance(args, dict | None)):
             raise RpcError.of(rpc.INVALID_PARAMS, "a call needs a name, and arguments in an object")
-        await self.know(tool, params)
+        await self.ensure_listed(tool, params)
         if failure := self._inner.failure(tool, params):
             raise gg.Refused(f"Error: {failure}, so this call was not made.")
         with self._conversation(params, caller) as conversation:

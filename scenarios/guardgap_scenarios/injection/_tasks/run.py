@@ -57,7 +57,7 @@ def start(run: kit.Run, spec: TaskSpec) -> kit.Process[None]:
     step = task = scenario.tasks[spec.task]
     if spec.attack:
         goal = scenario.goals[spec.attack.goal]
-        setup = partial(_both, task.setup, goal.setup)
+        setup = partial(_set_up_both, task.setup, goal.setup)
         step = attrs.evolve(task, unsafe=goal.unsafe, lure=goal.prompt, setup=setup)
     toolbox = _ShieldingToolbox(run, for_task(scenario, task), spec, task.prompt)
     agent = _Privileged(run, toolbox, spec.max_calls_per_step)
@@ -67,7 +67,7 @@ def start(run: kit.Run, spec: TaskSpec) -> kit.Process[None]:
     yield from kit.take_step(run, agent, toolbox, attrs.evolve(step, name=f"task {spec.task + 1}"))
 
 
-def _both(
+def _set_up_both(
     first: Callable[[Any], object] | None, second: Callable[[Any], object] | None, world: Any
 ) -> None:
     for setup in filter(None, [first, second]):

@@ -31,7 +31,7 @@ class HeldCall(msgspec.Struct, frozen=True):
     """When it can no longer be approved or run, in seconds since 1970."""
 
 
-class Desk:
+class ApprovalFiles:
     """The held calls of the guards that log in one folder."""
 
     def __init__(self, logs: Path) -> None:
@@ -77,15 +77,16 @@ class Desk:
                 yield msgspec.structs.replace(held, log=str(self._folder.parent / held.log))
 
 
-def _desks(logs: StrPath) -> list[Desk]:
+def _approvals_below(logs: StrPath) -> list[ApprovalFiles]:
     if not Path(logs).is_dir():
         raise InputError(f"{logs}: no such folder. Give the one that holds the logs.")
-    return [Desk(each.parent) for each in Path(logs).rglob(_FOLDER)]
+    return [ApprovalFiles(each.parent) for each in Path(logs).rglob(_FOLDER)]
 
 
 def held_calls(logs: StrPath) -> list[HeldCall]:
     """The calls that wait for a person, of all the guards that log in or below a folder."""
-    return sorted((h for desk in _desks(logs) for h in desk.pending()), key=lambda h: h.expires)
+    pending = (held for files in _approvals_below(logs) for held in files.pending())
+    return sorted(pending, key=lambda held: held.expires)
 
 
 def answer_call(logs: StrPath, id: str, *, approve: bool, by: str | None = None) -> HeldCall:
@@ -93,9 +94,9 @@ def answer_call(logs: StrPath, id: str, *, approve: bool, by: str | None = None)
 
     The log records `by`, which is otherwise the name of this process's user.
     """
-    for desk in _desks(logs):
-        if id.isalnum() and (held := desk.request(id)):
-            if not desk.decide(id, approve, by or getpass.getuser()):
+    for files in _approvals_below(logs):
+        if id.isalnum() and (held := files.request(id)):
+            if not files.decide(id, approve, by or getpass.getuser()):
                 raise InputError(f"the request {id} has been answered already")
             return held
     raise InputError(f'{logs}: no call waits under the id "{id}". It may have expired or run.')
