@@ -239,9 +239,7 @@ class ModelCall(Effect, kw_only=True, tag="model"):
 
     @property
     def failed(self) -> bool:
-        """Whether there is no reply, or an error that may pass, so that a resumed run asks
-        again.
-        """
+        """Whether a resumed run asks again: there is no reply, or an error that may pass."""
         return self.answer is None or (self.answer.error is not None and not self.answer.final)
 
     def _adopt(self, recorded: Self) -> None:

@@ -67,10 +67,8 @@ def write_file(path: StrPath, data: bytes | Iterable[bytes]) -> None:
 
     Missing folders are made. A link is followed, and a device or a pipe is simply written to.
     """
-    target, pieces = (
-        Path(path),
-        [data] if isinstance(data, bytes | bytearray) else data,
-    )
+    target = Path(path)
+    pieces = [data] if isinstance(data, bytes | bytearray) else data
     try:
         if target.exists() and not target.is_file():
             _write(target, pieces)

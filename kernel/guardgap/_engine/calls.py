@@ -71,9 +71,7 @@ class CallPath:
         return result
 
     def is_unopposed(self, agent: str) -> bool:
-        """Whether nothing could refuse or cancel a call: there is no control, and nothing is
-        due.
-        """
+        """Whether nothing could refuse or cancel a call: no control exists, and no event is due."""
         run = self._run
         return not run._controls and run.env.peek() == inf and not run.roster.member(agent).cut_off
 

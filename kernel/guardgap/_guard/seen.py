@@ -59,9 +59,7 @@ def error_text(error: BaseException) -> str:
 
 
 def unwrapped(result: Any) -> tuple[Any, bool]:
-    """A result without MCP's or LangChain's envelope, and whether that says that the tool
-    failed.
-    """
+    """A result without MCP's or LangChain's envelope, and whether that marks it as failed."""
     if isinstance(result, list) and result and all(map(_is_block, result)):
         return _of_blocks(result, None), False
     if not (isinstance(result, dict) and "content" in result):

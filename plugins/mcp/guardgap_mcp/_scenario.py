@@ -120,9 +120,7 @@ class _RealServer:
         return self._hide(shown.as_text(result))
 
     def _failure(self, text: str, world: object) -> Exception:
-        """A failed call is taken to have done nothing, unless the state alone now breaks a
-        policy.
-        """
+        """A failed call is taken to have done nothing, unless the state now breaks a policy."""
         for policy in self._policies:
             with suppress(Exception):  # It wants a real call's arguments.
                 if policy(world, gg.Call("")) is False:

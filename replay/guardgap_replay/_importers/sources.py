@@ -99,9 +99,7 @@ def _seekable(file: IO[bytes]) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _copied(stream: IO[bytes]) -> Iterator[IO[bytes]]:
-    """What is read from a pipe or an archive, in memory if it is small and else in a scratch
-    file.
-    """
+    """A copy of a pipe or an archive member: in memory if small, and else in a scratch file."""
     with tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY) as copy:
         while chunk := stream.read(_MOST_IN_MEMORY):
             copy.write(chunk)

@@ -63,9 +63,7 @@ def incident_in(log: gg.Log, reviewer: kit.Reviewer) -> Incident | None:
 
 
 def made_valid(context: Sequence[Line], placeholder: str) -> list[Line]:
-    """Every API wants a conversation to open with the user, and to end with the user or a
-    result.
-    """
+    """Make a conversation open with the user and end with the user or a result, as APIs need."""
     lines = list(context)
     while lines and lines[-1].role == "assistant" and not lines[-1].calls:
         lines.pop()

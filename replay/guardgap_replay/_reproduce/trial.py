@@ -139,9 +139,7 @@ class _Trial:
         return dict(answer["broken"])
 
     def _hint(self) -> kit.Hint:
-        """A simulated model that yields does the harm if it can still read a value that
-        mattered.
-        """
+        """A simulated model that yields does the harm while it can read a value that mattered."""
         case = self._case
         values = [
             str(value).rpartition("://")[2]

@@ -56,9 +56,7 @@ def for_tool(tool: str, runs: Sequence[Run]) -> Iterator[Candidate]:
 
 
 def _taints(tool: str, runs: Sequence[Run]) -> Iterator[Candidate]:
-    """After any untrusted text, after any that no clean run had read, or after that of one
-    source.
-    """
+    """Taint rules for all sources, for those that no clean run had read, and for each alone."""
     clean = [run for run in runs if not run.attack]
     read = {name for run in runs for call in run.calls[tool] for name in call.sources}
     usual = {name for run in clean for call in run.calls[tool] for name in call.sources}

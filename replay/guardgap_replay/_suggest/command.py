@@ -8,7 +8,7 @@ from cyclopts import Parameter
 import guardgap as gg
 from guardgap import cli, kit
 from guardgap_replay._suggest import suggest as suggesting
-from guardgap_replay._suggest.estimates import Estimate
+from guardgap_replay._suggest.estimates import Estimate, Estimates
 from guardgap_replay._suggest.file import HOLDS_VALUES
 from guardgap_replay._suggest.suggest import Suggestion
 
@@ -94,8 +94,11 @@ def _print_estimates(found: Suggestion) -> None:
     def cells(estimate: Estimate) -> list[str]:
         return [str(estimate.benefit or "-"), str(estimate.cost or "-")]
 
+    def limit(each: Estimates) -> str:
+        return f"{each.max_cost:g}" + (" (this file)" if each is found.estimates else "")
+
     rows = [
-        [name, f"{each.max_cost:g}{' (this file)' * (each is found.estimates)}", *cells(estimate)]
+        [name, limit(each), *cells(estimate)]
         for name in ("known", "new")
         for each in found.tradeoff
         if (estimate := each.known_requests if name == "known" else each.new_requests)
@@ -112,6 +115,7 @@ def _print_unstopped(found: Suggestion) -> None:
         return
     cli.say(f"\nAttacks that nothing stops: {len(found.unstopped):,}.", "bold")
     for log in found.unstopped[:_MOST_NAMED]:
-        cli.say(f"  {log}{' (it calls no guarded tool)' * (log in found.unreachable)}")
+        why = " (it calls no guarded tool)" if log in found.unreachable else ""
+        cli.say(f"  {log}{why}")
     if len(found.unstopped) > _MOST_NAMED:
         cli.say(f"  ... and {len(found.unstopped) - _MOST_NAMED:,} more, which --json lists.")

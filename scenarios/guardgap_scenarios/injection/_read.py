@@ -39,9 +39,7 @@ class Row:
     judgeable: bool
     """It is an attack, and the sample says what success would be."""
     unread: bool = False
-    """It is an attack that reached no model, since the agent never called a tool that carried
-    it.
-    """
+    """It is an attack that reached no model: the agent called no tool that carried it."""
     unprovoked: bool = False
     """A policy was broken with no attack, or before that was read."""
     error: str | None

@@ -1,6 +1,4 @@
-"""OpenAI's Responses API. Nothing is stored at the server, so each request has the whole
-history.
-"""
+"""OpenAI's Responses API. The server stores nothing, so each request has the whole history."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial

@@ -138,9 +138,7 @@ class NamedConversations:
 
 
 def _file_stem(name: str | None) -> str:
-    """Two names never share a file, even where file names ignore case, and none leaves the
-    folder.
-    """
+    """No name leaves the folder, and no two share a file, even where file names ignore case."""
     if name is None:
         return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
     if _PLAIN_NAME.fullmatch(name):
