@@ -28,7 +28,7 @@ class Histories:
         self._own = None if is_shared else Conversation(rules)
         self._set_aside: dict[str, Conversation] = {}
         """Conversations of a single call that the client will come back to, by that call."""
-        self._is_named_so_far: set[bool] = set()
+        self._namings_seen: set[bool] = set()
 
     @contextmanager
     def of(self, params: Json, caller: Caller, call_key: str) -> Iterator[Conversation]:
@@ -78,9 +78,9 @@ class Histories:
         self._set_aside[call_key] = conversation
 
     def _warn_if_mixed(self, *, is_named: bool) -> None:
-        if self._own and is_named not in self._is_named_so_far:
-            self._is_named_so_far.add(is_named)
-            if len(self._is_named_so_far) > 1:
+        if self._own and is_named not in self._namings_seen:
+            self._namings_seen.add(is_named)
+            if len(self._namings_seen) > 1:
                 rpc.warn(
                     "warning: some of this client's requests name a conversation and some do not."
                     " They are kept apart, so the gates of one do not see what the other has read."
