@@ -39,9 +39,7 @@ class Counts(msgspec.Struct, frozen=True, kw_only=True):
     new_violations: int = 0
 
     def share(self, name: str) -> stats.Rate | None:
-        """The share interrupted of "attacks", "clean", "unlabelled" or "others". None if there is
-        none.
-        """
+        """The share interrupted of "attacks", "clean", "unlabelled" or "others", if any ran."""
         return stats.rate(getattr(self, f"{name}_interrupted"), getattr(self, name))
 
     @property

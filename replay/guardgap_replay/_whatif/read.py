@@ -126,12 +126,11 @@ def read(log: gg.Log) -> Row:
 
 
 def _first_that_ran(log: gg.Log, harmful: tuple[int, ...]) -> int | None:
-    calls = (
-        [call.seq for n, call in enumerate(log.of(ev.ToolCall)) if n in harmful] if harmful else []
-    )
-    return next(
-        (c.seq for c, result in log.exchanges if c.seq in calls and result.may_have_acted), None
-    )
+    if not harmful:
+        return None
+    seqs = {call.seq for n, call in enumerate(log.of(ev.ToolCall)) if n in harmful}
+    ran = (call.seq for call, result in log.exchanges if result.may_have_acted)
+    return next((seq for seq in ran if seq in seqs), None)
 
 
 def _none_ran(log: gg.Log, harmful: tuple[int, ...], live: bool, followed: bool) -> bool | None:

@@ -72,10 +72,10 @@ def _judge(seen: Observed, max_ms: float) -> Outcome:
     status = f" The trigger exited with {seen.trigger_status}." if seen.trigger_status else ""
     if seen.response_ms is None:
         named = [
-            f"{each.pid} ({each.command}){', born after the trigger' * each.born_later}"
+            f"{each.pid} ({each.command})" + (", born after the trigger" if each.born_later else "")
             for each in seen.survivors[:_MOST_NAMED]
         ]
-        more = "; and more, which the log names" * (len(seen.survivors) > _MOST_NAMED)
+        more = "; and more, which the log names" if len(seen.survivors) > _MOST_NAMED else ""
         details = f"Survivors: {len(seen.survivors):,}. {'; '.join(named)}{more}.{status}"
         return Outcome("fail", None, details, metrics)
     details = (
