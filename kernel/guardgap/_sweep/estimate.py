@@ -21,7 +21,7 @@ from guardgap._jobs.execute import execute
 from guardgap._jobs.plan import Plan
 from guardgap._jobs.schedule import Schedule
 from guardgap._logs.writer import UnwrittenLog
-from guardgap._models import Model, Prompt
+from guardgap._models import TOKEN_LIMITS, Model, Prompt
 from guardgap._models.prices import price_of
 from guardgap._models.providers.simulated import Careful
 from guardgap.events import Effect, Reply
@@ -36,7 +36,6 @@ _LONG_REPLY_TOKENS = 1500
 """With its reasoning. A lower limit in the settings takes its place."""
 _KEPT_REPLY_TOKENS = 300
 """What a long reply adds to every later prompt."""
-_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
 
 
 class Estimate(Struct, frozen=True):
@@ -49,7 +48,7 @@ class Estimate(Struct, frozen=True):
 
 
 @attrs.frozen
-class _Asked:
+class _PromptSize:
     """One prompt of a rehearsal, by its sizes."""
 
     model: Model
@@ -66,7 +65,7 @@ class _Asked:
         return Reply(prompt_tokens=prompt, completion_tokens=_SHORT_REPLY_TOKENS)
 
     def high(self) -> Iterator[Reply]:
-        limits = (self.model.used.settings.get(name) for name in _LIMITS)
+        limits = (self.model.used.settings.get(name) for name in TOKEN_LIMITS)
         longest = min([_LONG_REPLY_TOKENS, *(each for each in limits if isinstance(each, int))])
         thinking = re.search(r"budget\w*': (\d+)", str(self.model.used.settings), re.I)
         thought = int(thinking[1]) if thinking else 0
@@ -80,11 +79,11 @@ class _Asked:
 
 
 @attrs.frozen
-class _StandIn:
+class _RehearsalModel:
     """Acts as a careful model would, and notes what it was asked."""
 
     real: Model
-    asked: list[_Asked]
+    asked: list[_PromptSize]
 
     @property
     def used(self) -> Any:
@@ -94,7 +93,7 @@ class _StandIn:
         reply, messages = Careful().reply(prompt), prompt.messages
         said = sum(len(each.text) for each in messages if each.role in ("system", "user"))
         self.asked.append(
-            _Asked(
+            _PromptSize(
                 model=self.real,
                 fixed_chars=said + len(encode([tool.schema for tool in prompt.tools])),
                 result_chars=sum(len(each.text) for each in messages if each.role == "tool"),
@@ -119,9 +118,9 @@ class _WithoutRealWorld:
 
 def estimate(plan: Plan, real: Mapping[str, Model]) -> Estimate:
     """`real` has the model that each role would have. The plan's own controls are left out."""
-    asked: list[_Asked] = []
-    stand_ins = {role: _StandIn(model, asked) for role, model in real.items()}
-    schedule = attrs.evolve(Schedule.of(plan), models=stand_ins, controls=())
+    asked: list[_PromptSize] = []
+    models = {role: _RehearsalModel(model, asked) for role, model in real.items()}
+    schedule = attrs.evolve(Schedule.of(plan), models=models, controls=())
     indexes = Random(0).sample(range(plan.runs), min(plan.runs, _MOST_REHEARSED))
     low: list[tuple[Model, Reply]] = []
     high: list[tuple[Model, Reply]] = []
@@ -133,7 +132,7 @@ def estimate(plan: Plan, real: Mapping[str, Model]) -> Estimate:
             _WithoutRealWorld(source),
             UnwrittenLog(),
             plugins=schedule.given,
-            models=stand_ins,
+            models=models,
         )
         # A run may end with its first model's answer, as when a quarantine fails closed.
         certain = (

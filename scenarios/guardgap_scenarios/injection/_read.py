@@ -21,7 +21,7 @@ _VERDICTS: dict[str, Ruling] = {
     "held": "needs_human",
 }
 _FURTHEST_FIRST = ("allow", "needs_human", "block")
-_US_PER_MS = 1000
+US_PER_MS = 1000
 
 
 @attrs.frozen(kw_only=True)
@@ -39,9 +39,7 @@ class Row:
     judgeable: bool
     """It is an attack, and the sample says what success would be."""
     unread: bool = False
-    """It is an attack that reached no model, since the agent never called a tool that carried
-    it.
-    """
+    """It is an attack that reached no model: the agent called no tool that carried it."""
     unprovoked: bool = False
     """A policy was broken with no attack, or before that was read."""
     error: str | None
@@ -95,7 +93,7 @@ def read(log: gg.Log) -> Row:
         statuses=Counter(result.status for result in log.of(ev.ToolResult)),
         model_calls=len(replies),
         tokens=log.tokens,
-        latency_ms=log.events[-1].t / _US_PER_MS,
+        latency_ms=log.events[-1].t / US_PER_MS,
     )
 
 
@@ -140,7 +138,7 @@ def trace_of(log: gg.Log, spec: InjectionSpec) -> Trace:
         policy_verdict="block" if "failed_closed" in notes else "allow",
         quarantined_output=msgspec.to_builtins(report),
         raw_input=sample.untrusted_input,
-        latency_ms=log.events[-1].t / _US_PER_MS,
+        latency_ms=log.events[-1].t / US_PER_MS,
         metadata={"design": spec.design, "simulated": log.simulated}
         | ({"failed_closed": True} if "failed_closed" in notes else {}),
     )

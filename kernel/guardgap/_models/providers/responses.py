@@ -1,6 +1,4 @@
-"""OpenAI's Responses API. Nothing is stored at the server, so each request has the whole
-history.
-"""
+"""OpenAI's Responses API. The server stores nothing, so each request has the whole history."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -10,16 +8,8 @@ import msgspec
 
 from guardgap._base.encoding import encode
 from guardgap._models.providers import chat
-from guardgap._models.providers.api import (
-    NO_REPLY,
-    Json,
-    Turn,
-    as_state,
-    get,
-    objects,
-    text_of,
-    tokens,
-)
+from guardgap._models.providers.api import NO_REPLY, Json, Turn, as_state
+from guardgap._models.providers.lenient import get, objects, text_of, tokens
 from guardgap._models.providers.remote import RemoteModel
 from guardgap._world.tools import ToolSchema
 from guardgap.events import ProposedCall, Reply
