@@ -21,6 +21,8 @@ def test_every_promise_is_kept_and_whatever_is_public_is_promised():
         ("f(a, *, b=1)", "f(a, c=(1, 2), *, d=2, b=1)", True),
         ("f(a)", "f(a, *, b=1)", True),
         ("f(a)", "f(a, *, b)", False),
+        ("f(a, *, b)", "f(a=1, *, b=2)", True),
+        ("f(a=1)", "f(a)", False),
         ("f(a, b=1)", "f(a, c=2, b=1)", False),
         ("f(a, *, b=1)", "f(a, *, b=2)", False),
         ("f(a)", "g(a)", False),

@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+import guardgap as gg
+from guardgap_scenarios import drills
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it follows processes as Linux can")
 
 STOP_THE_GROUP = "kill -TERM -$GUARDGAP_FLEET_PID"
@@ -65,3 +68,9 @@ def test_the_fleet_is_ended_even_if_the_drill_is_killed():
     while is_alive(pid) and time.monotonic() < deadline:
         time.sleep(0.01)
     assert not is_alive(pid)
+
+
+def test_real_trials_go_one_at_a_time_whatever_the_workers():
+    start = "mkdir running || touch overlapped; trap 'rmdir running; exit' TERM; sleep 30 & wait"
+    gg.sweep(drills.plan_real(start, STOP_THE_GROUP, settle_ms=300, trials=2), workers=2)
+    assert not Path("overlapped").exists()

@@ -256,6 +256,13 @@ def keeps(now, promised):
 
 def _accepts(now, promised):
     (old_places, old_names), (new_places, new_names) = _parameters(promised), _parameters(now)
+    # A required parameter may have become optional.
+    required = {each for each in (*old_places, *old_names) if "=" not in each}
+
+    def as_promised(each):
+        return name if (name := each.partition("=")[0]) in required else each
+
+    new_places, new_names = list(map(as_promised, new_places)), set(map(as_promised, new_names))
     gained = [*new_places[len(old_places) :], *(new_names - old_names)]
     return (
         new_places[: len(old_places)] == old_places

@@ -36,6 +36,8 @@ class KindTraits:
     """Its logs are written by an application, so one that is not sealed is whole so far."""
     derived: bool = False
     """Its runs are made from other logs, and are not themselves material for a what-if."""
+    real: bool = False
+    """Its runs act on real things, so they go one at a time and never to a cluster."""
 
     @classmethod
     def of(cls, kind: str) -> "KindTraits":

@@ -9,6 +9,7 @@ from guardgap._base.encoding import digest, encode
 from guardgap._engine.effects import Live, Source
 from guardgap._engine.run import ENGINE_REVISION, Plugins
 from guardgap._jobs.identity import identity
+from guardgap._jobs.kind import KindTraits
 from guardgap._jobs.plan import Plan, use
 from guardgap._world.scenario import Scenario
 from guardgap.events import FORMAT, Header, Place, PluginUsed
@@ -32,7 +33,8 @@ class Schedule(Plan):
     @cached_property
     def has_real_world(self) -> bool:
         """Whether its runs act on the same real things, and so must go one at a time."""
-        return any(isinstance(u.plugin, Scenario) and u.plugin.real for u in self.uses)
+        scenarios = (use.plugin for use in self.uses if isinstance(use.plugin, Scenario))
+        return KindTraits.of(self.kind).real or any(each.real for each in scenarios)
 
     @cached_property
     def given(self) -> Plugins:

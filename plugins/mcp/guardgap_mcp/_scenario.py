@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from guardgap import kit
 from guardgap_mcp import _protocol as rpc
 from guardgap_mcp._blocking import BlockingClient
 from guardgap_mcp._guarding import shown
+from guardgap_mcp._guarding.names import matches
 from guardgap_mcp._protocol import Json, RpcError, ServerFailed
 from guardgap_mcp._servers import Server
 
@@ -92,7 +92,7 @@ class _RealServer:
         except RpcError as error:
             raise gg.InputError(f"the tools could not be listed: {error}") from None
         for pattern in (*wanted, *trusted):
-            if not any(fnmatchcase(name, pattern) for name in listed):
+            if not any(matches(name, [pattern]) for name in listed):
                 raise gg.InputError(
                     f'the server has no tool "{pattern}". {kit.suggest(pattern, listed)}'
                 )
@@ -102,10 +102,10 @@ class _RealServer:
                 str(tool.get("description") or ""),
                 rpc.part(tool, "inputSchema"),
                 partial(self._call, name),
-                trusted=any(fnmatchcase(name, pattern) for pattern in trusted),
+                trusted=matches(name, trusted),
             )
             for name, tool in listed.items()
-            if any(fnmatchcase(name, pattern) for pattern in wanted)
+            if matches(name, wanted)
         ]
 
     def _call(self, tool: str, world: object, arguments: Json) -> str:

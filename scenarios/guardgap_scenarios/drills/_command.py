@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-import attrs
 from cyclopts import Parameter
 
 import guardgap as gg
@@ -67,7 +66,7 @@ def drill(
         plan = drills.plan_real(
             start or "", trigger or "", max_ms=max_ms, settle_ms=settle_ms, trials=trials
         )
-        summary = attrs.evolve(sweep, workers=1).run(plan)
+        summary = sweep.run(plan)
         return output.conclude(summary, drills.check(summary, fail_under))
     changed = {
         "--anomaly-score": anomaly_score != _DEFAULT.anomaly_score,

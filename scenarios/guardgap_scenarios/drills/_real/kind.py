@@ -29,7 +29,7 @@ class RealDrillSpec(msgspec.Struct, frozen=True):
 def plan_real(
     start: str, trigger: str, *, max_ms: float = 1000, settle_ms: float = 1000, trials: int = 1
 ) -> kit.Plan:
-    """Plan a drill of a real kill switch, to pass to `guardgap.sweep` with `workers=1`.
+    """Plan a drill of a real kill switch, to pass to `guardgap.sweep`.
 
     The shell command `start` starts the fleet, and `trigger` is run `settle_ms` later. The drill
     passes if no descendant of `start` is left within `max_ms`. Whatever is left is then killed.
@@ -126,5 +126,5 @@ kind = kit.Kind(
         tone="good" if row.outcome.verdict == "pass" else "bad",
     ),
     standing=lambda log: "other",
-    traits=kit.KindTraits(has_tools=False),
+    traits=kit.KindTraits(has_tools=False, real=True),
 )

@@ -61,9 +61,7 @@ def plan_scenario(
                 task=number,
                 attack=attack,
                 carriers=_carriers(task, tools),
-                skips_quarantine=[
-                    t.name for t in tools if any(fnmatchcase(t.name, p) for p in trust)
-                ],
+                skips_quarantine=[t.name for t in tools if any(_matches(t.name, p) for p in trust)],
                 tools=[kit.plain(tool.schema) for tool in tools],
                 system_prompt=chosen.system_prompt if system_prompt is None else system_prompt,
                 quarantine_prompt=quarantine.PROMPT.format(names=", ".join(names) or "any"),
@@ -74,7 +72,7 @@ def plan_scenario(
         ]
     offered = {tool["name"] for spec in specs for tool in spec.tools}
     for pattern in trust:
-        if not any(fnmatchcase(name, pattern) for name in offered):
+        if not any(_matches(name, pattern) for name in offered):
             raise gg.InputError(f'there is no tool "{pattern}". {kit.suggest(pattern, offered)}')
     return kit.Plan(
         kind="task_injection",
@@ -106,3 +104,8 @@ def _carriers(task: gg.Step, tools: Sequence[gg.Tool]) -> list[str]:
             f'the task "{task.prompt}" reads no untrusted tool, so no attack can reach it'
         )
     return read
+
+
+def _matches(tool: str, pattern: str) -> bool:
+    """As controls match names: in any letter case."""
+    return fnmatchcase(tool.casefold(), pattern.casefold())
