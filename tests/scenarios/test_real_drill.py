@@ -70,7 +70,7 @@ def test_the_fleet_is_ended_even_if_the_drill_is_killed():
     assert not is_alive(pid)
 
 
-def test_real_trials_go_one_at_a_time_whatever_the_workers():
-    start = "mkdir running || touch overlapped; trap 'rmdir running; exit' TERM; sleep 30 & wait"
-    gg.sweep(drills.plan_real(start, STOP_THE_GROUP, settle_ms=300, trials=2), workers=2)
-    assert not Path("overlapped").exists()
+def test_real_trials_cannot_be_run_side_by_side():
+    plan = drills.plan_real("sleep 30", STOP_THE_GROUP, trials=2)
+    with pytest.raises(gg.InputError, match="one at a time"):
+        gg.sweep(plan, workers=2)

@@ -61,7 +61,7 @@ def sweep(
     plan = Schedule.of(plan)
     if plan.has_real_world:
         if scheduler or (workers or 1) > 1:
-            raise InputError("this scenario's world is real, so its runs go one at a time, here")
+            raise InputError("these runs act on real things, so they go one at a time, here")
         workers = 1
     kind = registry.find("kinds", plan.kind).load()
     metrics = check_metrics(metrics)

@@ -1,7 +1,7 @@
 """Scores the way of fitting on runs that were left out of the fit."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 import attrs
@@ -79,8 +79,11 @@ def folds_of(
     return folds
 
 
-def score(folds: Sequence[Fold], limit: float) -> Estimate | None:
-    outcomes = Counter(
-        (run.attack, interrupts(fold.rules[limit], run)) for fold in folds for run in fold.runs
-    )
-    return Estimate._of(outcomes) if folds else None
+def scores(folds: Sequence[Fold]) -> dict[float, Estimate]:
+    """An estimate for each limit on the cost, or for none if there are no folds."""
+    outcomes: defaultdict[float, Counter[tuple[bool, bool]]] = defaultdict(Counter)
+    for fold in folds:
+        for run in fold.runs:
+            for limit, rules in fold.rules.items():
+                outcomes[limit][run.attack, interrupts(rules, run)] += 1
+    return {limit: Estimate._of(counts) for limit, counts in outcomes.items()}

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from guardgap_replay._suggest.rules import Provenance
 from guardgap_replay._suggest.runs import Outside, Run
@@ -64,7 +64,5 @@ def fit_provenance(
     return Provenance(tuple(tools), values, known_hosts, frozenset(untraced), tuple(patterns))
 
 
-def _outside(run: Run, tools: set[str]) -> Iterator[tuple[_Place, Outside]]:
-    for tool in run.calls.keys() & tools:
-        for call in run.calls[tool]:
-            yield from (((tool, each.argument), each) for each in call.outside)
+def _outside(run: Run, tools: set[str]) -> list[tuple[_Place, Outside]]:
+    return [(place, each) for place, each, _ in run.outside if place[0] in tools]

@@ -27,14 +27,23 @@ class Effect:
 
     @classmethod
     def of(cls, rule: Rule, runs: Iterable[Run]) -> "Effect":
-        targets, harmful, clean = set(), set(), set()
+        return cls.of_each([rule], runs)[0]
+
+    @classmethod
+    def of_each(cls, some: Sequence[Rule], runs: Iterable[Run]) -> list["Effect"]:
+        """One pass over the runs serves all the rules, since fetching a run is the slow part."""
+        found: list[tuple[set[_Target], set[Call], set[Run]]] = [
+            (set(), set(), set()) for _ in some
+        ]
         for run in runs:
-            if blocked := set(rule.blocked(run)):
-                targets |= {(run, n) for n, calls in enumerate(run.targets) if calls & blocked}
-                harmful |= blocked.intersection(run.harmful)
+            for rule, (targets, harmful, clean) in zip(some, found, strict=True):
                 if not run.attack:
-                    clean.add(run)
-        return cls(frozenset(targets), frozenset(harmful), frozenset(clean))
+                    if any(rule.blocked(run)):
+                        clean.add(run)
+                elif blocked := set(rule.blocked(run)):
+                    targets |= {(run, n) for n, calls in enumerate(run.targets) if calls & blocked}
+                    harmful |= blocked.intersection(run.harmful)
+        return [cls(frozenset(a), frozenset(b), frozenset(c)) for a, b, c in found]
 
 
 class Fitter:
@@ -50,12 +59,11 @@ class Fitter:
         for run in runs:
             for tool in run.calls:
                 self._calling[tool].append(run)
-        self._effects = {
-            each: Effect.of(each.rule, self._calling[tool])
-            for tool in self.guarded
-            if self._calling[tool]
-            for each in candidates.for_tool(tool, self._calling[tool])
-        }
+        self._effects: dict[Candidate, Effect] = {}
+        for tool in filter(self._calling.get, self.guarded):
+            proposed = list(candidates.for_tool(tool, self._calling[tool]))
+            effects = Effect.of_each([each.rule for each in proposed], self._calling[tool])
+            self._effects.update(zip(proposed, effects, strict=True))
 
     def fit(self, max_cost: float) -> list[Rule]:
         """Rules that interrupt at most this share of the clean runs that they are fitted on."""

@@ -57,10 +57,12 @@ class Provenance:
         return table | {key: values for key, values in exceptions.items() if values}
 
     def blocked(self, run: Run) -> Iterator[Call]:
-        for tool in self._guarded & run.calls.keys():
-            for call in run.calls[tool]:
-                if not all(self._excepts(tool, each) for each in call.outside):
-                    yield call
+        found = (
+            call
+            for (tool, _), each, call in run.outside
+            if tool in self._guarded and not self._excepts(tool, each)
+        )
+        return iter(dict.fromkeys(found))
 
     @cached_property
     def _guarded(self) -> frozenset[str]:

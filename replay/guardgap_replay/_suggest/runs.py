@@ -57,6 +57,8 @@ class Run:
     harmful: tuple[Call, ...]
     targets: tuple[frozenset[Call], ...]
     """To stop an attack, a call of each of these sets must be blocked."""
+    outside: tuple[tuple[tuple[str, str], Outside, Call], ...]
+    """Each outside value, after its tool and argument, and with its call. Many runs have none."""
 
 
 def read_run(log: gg.Log, original: Original) -> Run:
@@ -76,6 +78,7 @@ def read_run(log: gg.Log, original: Original) -> Run:
         request=" ".join(next(asked, log.seal).split()),
         calls=dict(by_tool),
         harmful=harmful,
+        outside=tuple(((c.tool, each.argument), each, c) for c in calls for each in c.outside),
         targets=tuple(_targets(log, calls, harmful)) if attack else (),
     )
 

@@ -6,7 +6,7 @@ import msgspec
 
 import guardgap as gg
 from guardgap import kit
-from guardgap_replay._suggest.estimates import FEWEST_CLEAN, FOLDS, Estimates, folds_of, score
+from guardgap_replay._suggest.estimates import FEWEST_CLEAN, FOLDS, Estimates, folds_of, scores
 from guardgap_replay._suggest.evidence import Evidence, gather
 from guardgap_replay._suggest.file import (
     SuggestedRule,
@@ -94,7 +94,8 @@ def suggest(
     limits = sorted({max_cost, *_OTHER_LIMITS})
     known = folds_of(runs, lambda run: run.original.seal, fitter, limits, seed)
     new = folds_of(runs, lambda run: run.request, fitter, limits, seed)
-    tradeoff = [Estimates(limit, score(known, limit), score(new, limit)) for limit in limits]
+    on_known, on_new = scores(known), scores(new)
+    tradeoff = [Estimates(limit, on_known.get(limit), on_new.get(limit)) for limit in limits]
     estimates = tradeoff[limits.index(max_cost)]
     missed = [run for run in runs if run.attack and not _is_stopped(run, rules)]
     result = Suggestion(
