@@ -15,6 +15,7 @@ SOURCES = [
     "plugins/example",
     "plugins/compat",
     "plugins/agentdojo",
+    "plugins/mcp",
 ]
 WRONG = {
     "kernel/guardgap/_base/text.py": "import guardgap_replay",
@@ -44,6 +45,7 @@ def test_each_contract_fails_on_an_import_that_it_forbids():
 def test_every_file_that_the_architecture_names_exists():
     text = (ROOT / "docs/architecture.md").read_text("utf-8")
     homes = [ROOT, ROOT / "kernel/guardgap", ROOT / "replay/guardgap_replay"]
+    homes += [ROOT / "plugins", ROOT / "plugins/mcp/guardgap_mcp"]
     named = re.findall(r"`([\w/]+(?:\.py|/))`", text)
     assert len(named) > 40
     assert [name for name in named if not any((home / name).exists() for home in homes)] == []
