@@ -69,10 +69,10 @@ def test_an_uninstalled_plugin_is_gone_and_its_logs_say_what_they_need(tools):
         "--out",
         "out",
     )
-    assert sources() == {"guardgap", "guardgap-example", "guardgap-agentdojo", "guardgap-mcp"}
+    assert sources() == {"guardgap", "guardgap-example", "guardgap-agentdojo"}
     sh(tools / "pip", "uninstall", "-y", "guardgap-example")
     try:
-        assert sources() == {"guardgap", "guardgap-agentdojo", "guardgap-mcp"}
+        assert sources() == {"guardgap", "guardgap-agentdojo"}
         done = subprocess.run([tools / "guardgap", "replay", "out"], capture_output=True, text=True)
         assert (done.returncode, "guardgap-example 0.2" in done.stdout) == (3, True)
         assert "refunds" in sh(tools / "guardgap", "analyze", "out")

@@ -36,7 +36,9 @@ class Recording:
 
     def answer(self, effect: ev.Effect, perform: Callable[[], Any]) -> None:
         if effect.name == _RESULT:
-            effect.answer = _find(self.later, *effect.request) or False
+            # msgspec knows a default by its identity, which a trip to a cluster does not keep.
+            found = msgspec.to_builtins(_find(self.later, *effect.request))
+            effect.answer = msgspec.convert(found, Exchange) if found else False
         elif effect.name == _POLICIES:
             log, call = perform()
             harms, failures = self.reviewer.judge(log)
