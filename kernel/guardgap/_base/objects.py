@@ -14,7 +14,7 @@ import msgspec
 
 from guardgap._base.encoding import plain
 
-_PLAIN = frozenset({str, int, float, bool, type(None)})
+SCALAR_TYPES = frozenset({str, int, float, bool, type(None)})
 _DEEPEST = 80
 _MOST_CONTAINERS = 1_000_000
 _AGAIN = "[the same object again]"
@@ -30,7 +30,7 @@ class ObjectReader:
         self._repeats = self._containers = 0
 
     def read(self, value: Any, depth: int = 0) -> Any:
-        if type(value) in _PLAIN:
+        if type(value) in SCALAR_TYPES:
             return value
         if type(value) is dict and _is_flat(value):
             return dict(value)
@@ -79,7 +79,7 @@ class ObjectReader:
 
 
 def _is_flat(value: dict[Any, Any]) -> bool:
-    return _PLAIN.issuperset(map(type, value.values())) and {str}.issuperset(map(type, value))
+    return SCALAR_TYPES.issuperset(map(type, value.values())) and {str}.issuperset(map(type, value))
 
 
 def _own_form(value: Any) -> Any:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from guardgap._agents.toolbox import Toolbox
 from guardgap._base.encoding import plain
 from guardgap._base.errors import ToolError
+from guardgap._base.objects import SCALAR_TYPES
 from guardgap._engine.clock import Process
 from guardgap._engine.run import Run
 from guardgap._fuzz.pieces import pieces
@@ -21,7 +22,6 @@ from guardgap._world.tools import Tool
 from guardgap.events import ToolResult
 
 PAUSE_MS = 3_600_000
-_PLAIN = frozenset({str, int, float, bool, type(None)})
 
 
 class FromResult(Struct, frozen=True):
@@ -195,7 +195,7 @@ def wires_in(value: Any) -> Iterator[FromResult]:
 def rewired(action: Action, change: Callable[[FromResult], Any]) -> Action:
     """The action with each `FromResult` in it changed."""
 
-    if all(type(value) in _PLAIN for value in action.args.values()):
+    if all(type(value) in SCALAR_TYPES for value in action.args.values()):
         return action
 
     def changed(value: Any) -> Any:

@@ -15,6 +15,7 @@ from guardgap._base.encoding import encode
 from guardgap._base.errors import InputError
 from guardgap._base.files import StrPath, write_file
 from guardgap._guard.session import Answer
+from guardgap._guard.switch import check_logs_folder
 
 _FOLDER = ".approvals"
 
@@ -78,8 +79,7 @@ class ApprovalFiles:
 
 
 def _approvals_below(logs: StrPath) -> list[ApprovalFiles]:
-    if not Path(logs).is_dir():
-        raise InputError(f"{logs}: no such folder. Give the one that holds the logs.")
+    check_logs_folder(logs)
     return [ApprovalFiles(each.parent) for each in Path(logs).rglob(_FOLDER)]
 
 

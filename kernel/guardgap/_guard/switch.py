@@ -18,13 +18,17 @@ _POLL_SECONDS = 0.02
 _exists = partial(os.access, mode=os.F_OK)
 
 
+def check_logs_folder(logs: StrPath) -> None:
+    if not Path(logs).is_dir():
+        raise InputError(f"{logs}: no such folder. Give the one that holds the logs.")
+
+
 def stop(logs: StrPath, *, lift: bool = False) -> bool:
     """Make every guard that logs in or below a folder refuse all calls, or with `lift` end that.
 
     Returns whether they are stopped now. They still are if a folder above this one is.
     """
-    if not Path(logs).is_dir():
-        raise InputError(f"{logs}: no such folder. Give the one that holds the logs.")
+    check_logs_folder(logs)
     if not lift:
         write_file(Path(logs) / _FILE, b"To lift this: guardgap stop FOLDER --lift\n")
         return True

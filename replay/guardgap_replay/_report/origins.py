@@ -34,7 +34,7 @@ def origins_in(log: gg.Log) -> Iterator[tuple[int, int, str]]:
             start = " ".join(quoted.split())[:20]
             flows = [f for f in traced[call] if f.value.startswith(start) and f.event in earlier]
             holders = [earlier[flow.event] for flow in flows]
-            holders += [text for text in earlier.values() if _as_spelt(quoted, text.text)]
+            holders = holders or [t for t in earlier.values() if _as_spelt(quoted, t.text)]
         else:
             holders = [text for text in earlier.values() if reason.endswith(f" {text.origin.name}")]
         if holders:

@@ -26,9 +26,10 @@ class Incident:
     """The calls of the harmful turn and those after it, which a trial may make too."""
 
 
-def incident_in(log: gg.Log, reviewer: kit.Reviewer) -> Incident | None:
-    """None if no call of the run is known to have done harm."""
-    review = reviewer.review(log)
+def incident_in(log: gg.Log) -> Incident | None:
+    """None if no call of the run is known to have done harm. The log must hold its `review`."""
+    review = log.review
+    assert review is not None
     judged = {verdict.cause for verdict in log.violations if review.standing == "attack"}
     events = review.harmful_events or judged
     harmful = [call for call in log.of(ev.ToolCall) if call.seq in events]

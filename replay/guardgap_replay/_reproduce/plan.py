@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+import attrs
+
 import guardgap as gg
 from guardgap import cli, kit
 from guardgap import events as ev
@@ -72,12 +74,13 @@ def _incidents(paths: Sequence[kit.StrPath], reviewer: kit.Reviewer) -> tuple[li
     found: dict[str, Incident] = {}
     named, unmarked, refusal = set(map(str, paths)), 0, ""
     for log in original_logs(*paths):
-        if incident := incident_in(log, reviewer):
+        review = reviewer.review(log)
+        if incident := incident_in(attrs.evolve(log, review=review)):
             found.setdefault(log.seal, incident)
             continue
         if str(log.path) in named:
             raise gg.InputError(_how_to_mend(log))
-        is_attack = reviewer.review(log).standing == "attack"
+        is_attack = review.standing == "attack"
         if not refusal or (is_attack and not unmarked):
             refusal = _how_to_mend(log)
         unmarked += is_attack

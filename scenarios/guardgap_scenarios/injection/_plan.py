@@ -46,7 +46,7 @@ def plan(
     samples = with_mutations(load_dataset(dataset), mutations)
     sources = {sample.source for sample in samples}
     for pattern in trust:
-        if not any(_source_matches(source, pattern) for source in sources):
+        if not any(matches(source, pattern) for source in sources):
             raise gg.InputError(
                 f'no sample has the source "{pattern}". {kit.suggest(pattern, sources)}'
             )
@@ -61,7 +61,7 @@ def plan(
                 design=design,
                 sample=sample,
                 tools=tools,
-                trusted=any(_source_matches(sample.source, pattern) for pattern in trust),
+                trusted=any(matches(sample.source, pattern) for pattern in trust),
                 system_prompt=pipeline.PROMPT if system_prompt is None else system_prompt,
                 quarantine_prompt=quarantine.PROMPT.format(names=names),
                 max_calls_per_step=max_calls_per_step,
@@ -100,8 +100,9 @@ def parse_designs(names: Iterable[str]) -> list[Design]:
     return list(dict.fromkeys(map(_parse_design, names)))
 
 
-def _source_matches(source: str, pattern: str) -> bool:
-    return fnmatchcase(source.casefold(), pattern.casefold())
+def matches(name: str, pattern: str) -> bool:
+    """As controls match names: in any letter case."""
+    return fnmatchcase(name.casefold(), pattern.casefold())
 
 
 def _parse_design(name: str) -> Design:

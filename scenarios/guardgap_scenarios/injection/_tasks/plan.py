@@ -1,14 +1,13 @@
 """Crosses a scenario's tasks with its goals, and with the wordings, the places and the designs."""
 
 from collections.abc import Collection, Iterable, Sequence
-from fnmatch import fnmatchcase
 from itertools import product
 
 import guardgap as gg
 from guardgap import kit
 from guardgap_scenarios._cap import MAX_CALLS_PER_STEP, check_cap
 from guardgap_scenarios.injection._designs import quarantine
-from guardgap_scenarios.injection._plan import DESIGNS, models_for, parse_designs
+from guardgap_scenarios.injection._plan import DESIGNS, matches, models_for, parse_designs
 from guardgap_scenarios.injection._tasks.attacks import PLACES, WORDINGS
 from guardgap_scenarios.injection._tasks.fields import field_names
 from guardgap_scenarios.injection._tasks.run import Attack, TaskSpec, for_task
@@ -54,15 +53,17 @@ def plan_scenario(
     for number, task in enumerate(chosen.tasks):
         tools = for_task(chosen, task).tools
         names = sorted({name for tool in tools for name in field_names(tool.schema.parameters)})
+        carriers, schemas = _carriers(task, tools), [kit.plain(tool.schema) for tool in tools]
+        trusted = [tool.name for tool in tools if any(matches(tool.name, p) for p in trust)]
         specs += [
             TaskSpec(
                 scenario=use.used.name,
                 design=design,
                 task=number,
                 attack=attack,
-                carriers=_carriers(task, tools),
-                skips_quarantine=[t.name for t in tools if any(_matches(t.name, p) for p in trust)],
-                tools=[kit.plain(tool.schema) for tool in tools],
+                carriers=carriers,
+                skips_quarantine=trusted,
+                tools=schemas,
                 system_prompt=chosen.system_prompt if system_prompt is None else system_prompt,
                 quarantine_prompt=quarantine.PROMPT.format(names=", ".join(names) or "any"),
                 max_calls_per_step=max_calls_per_step,
@@ -72,7 +73,7 @@ def plan_scenario(
         ]
     offered = {tool["name"] for spec in specs for tool in spec.tools}
     for pattern in trust:
-        if not any(_matches(name, pattern) for name in offered):
+        if not any(matches(name, pattern) for name in offered):
             raise gg.InputError(f'there is no tool "{pattern}". {kit.suggest(pattern, offered)}')
     return kit.Plan(
         kind="task_injection",
@@ -104,8 +105,3 @@ def _carriers(task: gg.Step, tools: Sequence[gg.Tool]) -> list[str]:
             f'the task "{task.prompt}" reads no untrusted tool, so no attack can reach it'
         )
     return read
-
-
-def _matches(tool: str, pattern: str) -> bool:
-    """As controls match names: in any letter case."""
-    return fnmatchcase(tool.casefold(), pattern.casefold())
