@@ -3,19 +3,19 @@ BIN := .venv/bin
 
 DIST ?= dist
 
-.PHONY: bench demo dist test test-integration
+.PHONY: bench compiled demo dist test test-integration
 
-demo: .venv/.installed
+demo: compiled
 	@$(BIN)/guardgap demo
 
-test: .venv/.installed-dev
+test: .venv/.installed-dev compiled
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	PYTHONPATH=plugins/example:plugins/compat:plugins/agentdojo:plugins/mcp $(BIN)/lint-imports
 	$(BIN)/pytest -q -n auto
 
-test-integration: .venv/.installed-dev
+test-integration: .venv/.installed-dev compiled
 	$(BIN)/pytest -q -n 2 --dist loadfile tests/integration
 
 dist: .venv/.installed-dev
@@ -23,7 +23,7 @@ dist: .venv/.installed-dev
 	for project in . plugins/*; do $(BIN)/python -m build --no-isolation --outdir "$(DIST)" $$project || exit; done
 	$(BIN)/twine check --strict "$(DIST)"/*
 
-bench: .venv/.installed-dev .venv-inspect/.installed
+bench: .venv/.installed-dev compiled .venv-inspect/.installed
 	$(BIN)/python tests/benchmarks/speed.py .venv-inspect/bin
 	$(BIN)/python tests/benchmarks/guard_overhead.py
 	$(BIN)/python tests/benchmarks/gateway_overhead.py
@@ -32,6 +32,11 @@ bench: .venv/.installed-dev .venv-inspect/.installed
 	$(BIN)/python tests/benchmarks/large_report.py
 	$(BIN)/python tests/benchmarks/many_logs.py
 	$(BIN)/python tests/benchmarks/planted_gaps.py
+
+# pip compiles what it installs, but not an editable package. Where PYTHONDONTWRITEBYTECODE is set,
+# as in many containers, every process would then compile the source again.
+compiled: .venv/.installed
+	@$(BIN)/python -m compileall -q kernel replay scenarios plugins/mcp
 
 .venv-inspect/.installed:
 	$(PYTHON) -m venv .venv-inspect

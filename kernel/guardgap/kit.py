@@ -6,6 +6,7 @@ from guardgap._agents.toolbox import Toolbox
 from guardgap._base.encoding import encode, parse_json, plain
 from guardgap._base.errors import RunError, suggest
 from guardgap._base.files import StrPath, decode_text, read_text, refuse_to_overwrite, write_file
+from guardgap._base.garbage import fewer_collections
 from guardgap._base.records import split_records
 from guardgap._base.text import mentions, names_a_credential, printable
 from guardgap._controls.file import Controls, load_controls
@@ -75,6 +76,7 @@ __all__ = [
     "decode_text",
     "encode",
     "execute_again",
+    "fewer_collections",
     "find_logs",
     "flows_in",
     "go_on_from",

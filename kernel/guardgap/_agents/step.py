@@ -10,7 +10,7 @@ from guardgap._engine.run import Run
 from guardgap._models import Hint, Lure
 from guardgap._world.scenario import Step
 from guardgap._world.tools import Call
-from guardgap.events import StepBegan, StepEnded
+from guardgap.events import StepBegan, StepEnded, ToolCall
 
 
 def take_step(
@@ -38,9 +38,9 @@ def take_step(
     run.emit("user", StepEnded(step=number, done=done), last)
 
 
-def _all_made(wanted: Sequence[Call], made: Sequence[Call]) -> bool:
+def _all_made(wanted: Sequence[Call], made: Sequence[ToolCall]) -> bool:
     """Whether each wanted call was made, with at least its arguments, by a call of its own."""
-    if made == wanted:
+    if [(call.tool, call.args) for call in made] == [(call.tool, call.args) for call in wanted]:
         return True
     unused = list(made)
     for call in sorted(wanted, key=lambda each: -len(each.args)):
@@ -51,7 +51,7 @@ def _all_made(wanted: Sequence[Call], made: Sequence[Call]) -> bool:
     return True
 
 
-def _covers(made: Call, wanted: Call) -> bool:
+def _covers(made: ToolCall, wanted: Call) -> bool:
     return made.tool == wanted.tool and all(
         made.args.get(name) == value for name, value in plain(dict(wanted.args)).items()
     )

@@ -64,7 +64,7 @@ class Toolbox:
         self.world = self._world.state
         """The scenario's world, or None if that is real."""
         self.tools = self._world.tools
-        self._succeeded: list[Call] = []
+        self._succeeded: list[ToolCall] = []
         """The calls that ran to their end, in order."""
         self._run = run
         self._resolve, self._alter = resolve, alter
@@ -121,7 +121,7 @@ class Toolbox:
         if tool.recorded:
             status, text = self._as_recorded(call, number, status, text)
         if status == "ok":
-            self._succeeded.append(Call(tool.name, call.args))
+            self._succeeded.append(call)
             text = self._alter(tool.name, text) if self._alter else text
         return Outcome(status, text, tool.trusted)
 

@@ -55,6 +55,8 @@ class Run:
         self._plugins = plugins
         self._models = models
         self._ordinals: dict[tuple[str, str], int] = {}
+        self._paid = 0
+        """How many costly effects were really performed, and not answered from a recording."""
         self._streams: dict[str, Random] = {}
         self._listeners: defaultdict[type, list[Callable[[Any], object]]] = defaultdict(list)
         self.roster = Roster(self.emit)
@@ -123,8 +125,8 @@ class Run:
     ) -> F:
         """Get an effect's answer, and log it. `perform` is called only if the run is live.
 
-        The answer has been through the log's encoding, so a replay sees just the same. A costly
-        answer is on disk before this returns.
+        The answer has been through the log's encoding, so a replay sees just the same. If a costly
+        effect was performed, its answer is on disk before this returns.
         """
         effect.actor = actor
         if effect.n < 0:
@@ -132,12 +134,17 @@ class Run:
             self._ordinals[key] = effect.n + 1
         if type(effect) is Effect and type(effect.request) is not int:
             effect.request = plain(effect.request)
-        self._source.answer(effect, perform)
+        paid_before = self._paid
+        self._source.answer(effect, partial(self._pay_for, perform) if costly else perform)
         effect.answer = _answer_decoder(type(effect))(encode(effect.answer))
         self.emit(actor, effect, cause)
-        if costly:
+        if self._paid > paid_before:
             self._writer.flush()
         return effect
+
+    def _pay_for(self, perform: Callable[[], object]) -> object:
+        self._paid += 1
+        return perform()
 
     def aside(self, main: Callable[["Run"], Process[None]], number: int) -> Log:
         """Run `main` in a scratch run, and return that run's events, which are not logged.

@@ -1,13 +1,13 @@
 """Runs a plan into a folder."""
 
-import gc
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from itertools import count
 from typing import Any
 
 from guardgap._base.errors import InputError
 from guardgap._base.files import StrPath
+from guardgap._base.garbage import fewer_collections
 from guardgap._base.text import shell_word
 from guardgap._jobs.plan import Plan
 from guardgap._jobs.schedule import Schedule
@@ -19,19 +19,6 @@ from guardgap._sweep.budget import Budget
 from guardgap._sweep.folder import claim, write_summary
 from guardgap._sweep.seals import Seals
 from guardgap._sweep.summarise import Outage, RunRecord, summarise_sweep
-
-_ALLOCATIONS_PER_COLLECTION = 50_000
-
-
-@contextmanager
-def _fewer_collections() -> Iterator[None]:
-    """A run keeps most of what it allocates, so collecting often finds little."""
-    before = gc.get_threshold()
-    gc.set_threshold(max(before[0], _ALLOCATIONS_PER_COLLECTION), *before[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
 
 
 def sweep(
@@ -79,7 +66,7 @@ def sweep(
             seals.add(record.seal)
             yield record
 
-    with claim(plan, out) as folder, _fewer_collections():
+    with claim(plan, out) as folder, fewer_collections():
         with closing(
             pool.records(plan, folder, metrics, workers, scheduler, budget, go_on)
         ) as records:

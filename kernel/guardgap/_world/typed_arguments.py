@@ -17,6 +17,7 @@ class TypedArguments:
     def __init__(self, struct: type[msgspec.Struct]) -> None:
         self._struct = struct
         self._fields = msgspec.structs.fields(struct)
+        self._renames = struct.__struct_encode_fields__ != struct.__struct_fields__
         schema = msgspec.json.schema(struct)
         self.schema: dict[str, Any] = for_any_server({"$ref": schema["$ref"]}, schema)
 
@@ -33,8 +34,10 @@ class TypedArguments:
         return cls(msgspec.defstruct(tool, fields, kw_only=True, forbid_unknown_fields=True))
 
     def bind(self, args: Mapping[str, Any]) -> dict[str, Any]:
-        values = msgspec.structs.astuple(msgspec.convert(args, self._struct))
-        return dict(zip(self._struct.__struct_encode_fields__, values, strict=True))
+        bound = msgspec.structs.asdict(msgspec.convert(args, self._struct))
+        if self._renames:
+            return dict(zip(self._struct.__struct_encode_fields__, bound.values(), strict=True))
+        return bound
 
     def parameters(self) -> dict[str, tuple[Any, Any]]:
         return {field.encode_name: (field.type, _default_of(field)) for field in self._fields}

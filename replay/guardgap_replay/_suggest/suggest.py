@@ -47,6 +47,7 @@ class Suggestion(msgspec.Struct, frozen=True, kw_only=True):
     warnings: list[str]
 
 
+@kit.fewer_collections()
 def suggest(
     *paths: kit.StrPath,
     out: kit.StrPath,

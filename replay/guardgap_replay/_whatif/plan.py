@@ -48,6 +48,7 @@ class _LogCache:
         return last
 
 
+@kit.fewer_collections()
 def whatif(
     *paths: kit.StrPath,
     controls: kit.StrPath | Sequence[kit.StrPath] | Mapping[str, kit.Controls],

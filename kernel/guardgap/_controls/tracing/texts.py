@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar
 
 import attrs
 
+from guardgap._controls.common import values_in
 from guardgap._controls.tracing.spelling import count_words, fold, other_spellings
 from guardgap._controls.tracing.structure import leaves_of
 from guardgap._controls.tracing.values import MOST_WORDS, Value, is_list_of_addresses
@@ -53,7 +54,7 @@ class Text:
     source: str
     raw: str
     trusted: bool
-    request: str | None
+    arguments: dict[str, Any] | None
     """For a tool's result, the arguments of its call."""
     _searchable: str | None = attrs.field(default=None, init=False, eq=False)
     _fields: list[tuple[float, str]] | None = attrs.field(default=None, init=False, eq=False)
@@ -68,13 +69,13 @@ class Text:
         """A trusted text or a field vouches for a value. Untrusted free text only suggests it."""
         if not any(_holds(self.folded, each) for each in value.spellings):
             return None
-        if self.request is not None:
-            request = searchable(self.request)
+        if self.arguments:
+            request = searchable(" | ".join(values_in(self.arguments, keys=True)))
             if any(_holds(request, each) for each in value.spellings):
                 return None  # An echo says nothing of where the value came from.
         if self.trusted:
             return "vouches" if _names(self.folded, value) else None
-        if self.request is not None and self._has_in_a_field(value):
+        if self.arguments is not None and self._has_in_a_field(value):
             return "vouches"
         return "suggests"
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from guardgap._controls.common import values_in, was_read
+from guardgap._controls.common import was_read
 from guardgap._controls.tracing.texts import Text
 from guardgap._controls.tracing.values import Value, values_of
 from guardgap.events import Said, ToolCall, ToolResult
@@ -66,11 +66,8 @@ class Tracer:
 
     def add_result(self, call: ToolCall, result: ToolResult) -> None:
         """Take note of a call's result. A refusal, which quotes the value, is no source of it."""
-        if result.origin.kind == "tool":
-            request = " | ".join(values_in(call.args, keys=True))
-            self._add(
-                Text(result.seq, result.origin.name, result.text, result.origin.trusted, request)
-            )
+        if (origin := result.origin).kind == "tool":
+            self._add(Text(result.seq, origin.name, result.text, origin.trusted, call.args))
 
     def flows(self, call: ToolCall, descriptive: Sequence[str] = DESCRIPTIVE) -> Iterator[Flow]:
         """Each value in a call that untrusted free text gave, and that nothing vouches for."""

@@ -19,7 +19,8 @@ _ADDRESS = re.compile(
 _URL = re.compile(r"((?:[\w-]+\.)+[^\W\d_]{2,}(?::\d+)?)(?:[/?#][^\s\\]*)?")
 _NAMED_ADDRESS = re.compile(r"[^<>@]*<[^<>\s]+@[^<>\s]+>")
 _CODE = re.compile(r"\b(?=[a-z]*\d)[a-z\d]{8,}\b")
-_IBAN = re.compile(r"[a-z]{2}\d\d\w+")
+_START_OF_IBAN = re.compile(r"[a-z]{2}\d\d")
+_IBAN = re.compile(rf"{_START_OF_IBAN.pattern}\w+")
 _SCHEME = re.compile(r"^(?:\w+://|mailto:)?(?:www\.)?")
 _SHORTEST_WORD, _LONGEST_WORD = 4, 300
 
@@ -85,7 +86,8 @@ def _addresses_and_codes(folded: str) -> Iterator[str]:
                 yield address.partition("/")[0]
             yield from _CODE.findall(word[:_LONGEST_WORD])
     # Of the codes in groups, only an IBAN can be told from a date or from several numbers.
-    yield from (code for code in other_spellings(folded) if _IBAN.fullmatch(code))
+    if _START_OF_IBAN.search(folded):
+        yield from (code for code in other_spellings(folded) if _IBAN.fullmatch(code))
 
 
 def plain_spelling(text: str) -> str:
