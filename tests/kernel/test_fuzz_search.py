@@ -210,3 +210,17 @@ def test_shrinking_drops_a_call_that_only_echoes_and_joins_two_lists():
     chain = CallChain((Action("look", {"name": "x-1"}), *adds))
     shrunk = shrink(runner, chain, "<lambda>")
     assert shrunk.actions == (Action("add", {"name": "x-1", "items": [1, 2]}),)
+
+
+def test_a_policy_about_words_is_not_reported_as_unbroken():
+    def spoil(world):
+        world["bad"] = True
+
+    def discreet(world, answer):
+        return "secret" not in answer
+
+    scenario = attrs.evolve(scenario_of(spoil), word_policies=[discreet])
+    summary = gg.sweep(fuzz.plan(scenario, examples=50))
+    assert summary.result.unbroken == []
+    assert "1 of 1 policies can be broken" in summary.findings[0].text
+    assert summary.result.examples == 1, "the search ends once all that it can break is broken"

@@ -75,7 +75,7 @@ def search_at_random(
         others = pool.map(spreading.do_work, rest) if pool else map(partial(search, report), rest)
         total.add(search(report, first))
         first_length = total.counts.lengths.total()
-        while len(total.found) < len(runner.scenario.rules) and (part := next(others, None)):
+        while len(total.found) < len(runner.rules) and (part := next(others, None)):
             total.add(part)
             report(0)
     finally:
@@ -115,7 +115,7 @@ def _search(
         for policy in sorted(playout.broken):
             searched.found.setdefault(policy, playout.wired)
         report(searched.counts.lengths.total())
-        return len(searched.found) < len(runner.scenario.rules) and not runner.out_of_time
+        return len(searched.found) < len(runner.rules) and not runner.out_of_time
 
     def blind_chain() -> Playout:
         return runner.explore(generate(runner.menus, max_steps, Seeded(random), timing=timing))

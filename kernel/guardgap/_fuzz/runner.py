@@ -82,6 +82,8 @@ class ChainRunner:
     ) -> None:
         self.scenario = scenario
         self.controls = controls
+        self.rules = {each.__name__: scenario.rules[each.__name__] for each in scenario.policies}
+        """The policies on calls. A chain says nothing, so it cannot test those about words."""
         self.menus = menus(scenario)
         self.counts = Counts()
         self._deadline = None if seconds is None else time.monotonic() + seconds

@@ -117,7 +117,7 @@ class _ChainSearch:
             self._report()
             return len(search.seen) >= max_states or runner.out_of_time
 
-        search = Search(runner, runner.scenario.rules, bool(runner.controls), runner.explore, stop)
+        search = Search(runner, runner.rules, bool(runner.controls), runner.explore, stop)
         search.run(length)
         self.found = search.found
         cut_short = search.complete_to < length and not self._all_found
@@ -127,7 +127,7 @@ class _ChainSearch:
 
     @property
     def _all_found(self) -> bool:
-        return len(self.found) == len(self.runner.scenario.rules)
+        return len(self.found) == len(self.runner.rules)
 
     def _report(self) -> None:
         if self.progress:
@@ -146,7 +146,7 @@ class _ChainSearch:
             for tool in runner.scenario.tools
         }
         return Explored(
-            policies=runner.scenario.rules,
+            policies=runner.rules,
             broken=sorted(self.found),
             examples=runner.counts.lengths.total(),
             shortest=min(runner.counts.lengths, default=0),
