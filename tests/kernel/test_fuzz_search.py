@@ -224,3 +224,16 @@ def test_a_policy_about_words_is_not_reported_as_unbroken():
     assert summary.result.unbroken == []
     assert "1 of 1 policies can be broken" in summary.findings[0].text
     assert summary.result.examples == 1, "the search ends once all that it can break is broken"
+
+
+def test_errors_count_in_full_however_their_messages_differ():
+    def look(world, key: str):
+        pass
+
+    def known(world, call):
+        return world[call.args["key"]]
+
+    scenario = scenario_of(look, holds=known, key=[f"k{n}" for n in range(40)])
+    summary = gg.sweep(fuzz.plan(scenario, examples=60))
+    assert sum(summary.result.explored.errors.values()) == 60
+    assert not summary.measured

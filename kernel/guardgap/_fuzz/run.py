@@ -20,6 +20,7 @@ class Explored(msgspec.Struct, frozen=True, kw_only=True):
     tools: dict[str, dict[str, int]]
     """For each tool, its calls by what became of them."""
     errors: dict[str, int]
+    """How many chains ended in an error, by its message."""
     crashes: dict[str, str]
     """The first exception of each tool that raised one."""
     stopped_by: str | None

@@ -1,5 +1,6 @@
 """Runs a search within its bounds, and plans a run for each finding."""
 
+from collections import Counter
 from collections.abc import Callable
 
 import attrs
@@ -92,6 +93,13 @@ def _with_search_seed(header: Header) -> tuple[Header, Source]:
     return header, Live()
 
 
+def _commonest(errors: Counter[str]) -> dict[str, int]:
+    """The commonest errors, and the rest as one entry, so that the counts add up to them all."""
+    named = dict(errors.most_common(_MOST_ERRORS))
+    rest = errors.total() - sum(named.values())
+    return named | {"(with other messages)": rest} if rest else named
+
+
 @attrs.define
 class _ChainSearch:
     """One search in progress. `found` holds a chain for each policy that has been broken."""
@@ -152,7 +160,7 @@ class _ChainSearch:
             shortest=min(runner.counts.lengths, default=0),
             longest=max(runner.counts.lengths, default=0),
             tools=tools,
-            errors=dict(runner.counts.errors.most_common(_MOST_ERRORS)),
+            errors=_commonest(runner.counts.errors),
             crashes=runner.counts.crashes,
             stopped_by=stopped,
             exhaustive=exhaustive,
