@@ -237,3 +237,22 @@ def test_errors_count_in_full_however_their_messages_differ():
     summary = gg.sweep(fuzz.plan(scenario, examples=60))
     assert sum(summary.result.explored.errors.values()) == 60
     assert not summary.measured
+
+
+def test_chains_that_ended_in_errors_are_no_part_of_a_proof():
+    def arm(world):
+        world["armed"] = True
+
+    def fire(world):
+        world["bad"] = world.get("armed")
+
+    def wait(world):
+        pass
+
+    def holds(world, call):
+        return None if call.tool == "arm" else not world.get("bad")
+
+    summary = gg.sweep(fuzz.plan(scenario_of(arm, fire, wait, holds=holds), exhaustive=2))
+    assert "No chain of up to 2 calls" not in str(summary.findings)
+    assert [check.passed for check in summary.checks] == [None]
+    assert not summary.measured

@@ -107,6 +107,8 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
     # A search has failed if half its chains ended in errors, or tools crashed and none worked.
     failed = sum(explored.errors.values()) * 2 >= explored.examples
     failed |= bool(explored.crashes) and len(idle) == len(explored.tools)
+    # An exhaustive search cannot go on from an error, so one is enough to leave a hole in a proof.
+    failed |= bool(explored.exhaustive and explored.errors)
     too_few = explored.stopped_by == "time" and explored.examples < _FEWEST_CHAINS
     unfinished = too_few or bool(explored.exhaustive and explored.stopped_by)
     measured = bool(gaps) or not (failed or unfinished)
@@ -176,7 +178,7 @@ def _findings(result: Result, found: list[Row], failed: bool, too_few: bool) -> 
     if result.unbroken and explored.exhaustive:
         _, done, states = explored.exhaustive
         covered = f"{states:,} {'states' if explored.unmerged else 'distinct states'}"
-        if done:
+        if done and not failed:
             yield Finding(
                 f"No chain of up to {done} calls over the offered values breaks"
                 f" {', '.join(result.unbroken)} ({covered})."
