@@ -16,6 +16,7 @@ import guardgap as gg
 import workflows
 from gaps import shortest
 from guardgap import fuzz
+from guardgap._fuzz import parts
 from guardgap._fuzz.chain import Action, CallChain, FromResult
 from guardgap._fuzz.menu import menus
 from guardgap._fuzz.runner import ChainRunner
@@ -256,3 +257,17 @@ def test_chains_that_ended_in_errors_are_no_part_of_a_proof():
     assert "No chain of up to 2 calls" not in str(summary.findings)
     assert [check.passed for check in summary.checks] == [None]
     assert not summary.measured
+
+
+def test_a_new_outcome_counts_in_whichever_part_of_a_long_search_it_comes(monkeypatch):
+    monkeypatch.setattr(parts, "_LARGEST_PART", 38)
+    chains = itertools.count(1)
+
+    def ask(world):
+        return "late" if world["chain"] == 86 else "usual"
+
+    # Of 100 chains, 38 learn, 19 are blind, 5 are Hypothesis's, and the last 38 learn again.
+    scenario = scenario_of(ask, world=lambda: {"chain": next(chains)})
+    explored = fuzz.plan(scenario, examples=100, workers=1).work[0].explored
+    assert explored.examples == 100
+    assert explored.last_new == {"ask": round(100 * (86 - 62) / 38)}

@@ -62,8 +62,8 @@ class GuidedSearch:
         self.runner, self.max_steps, self.random = runner, max_steps, random
         self.experience = Experience()
         self.tools = {tool.name: _ToolRecord() for tool in runner.scenario.tools}
-        self.last_new: dict[str, int] = {}
-        """For each tool, the number of the last chain in which it had a new outcome."""
+        self.first_seen: dict[tuple[str, Hashable], int] = {}
+        """For each tool and outcome, the number of the first chain in which it came."""
         self._kept: dict[Hashable, _Kept] = {}
         """By milestone."""
         self._varied: set[str] = set()
@@ -101,7 +101,7 @@ class GuidedSearch:
         outcomes = self.tools[tool].outcomes
         if outcome not in outcomes and len(outcomes) < _MOST_OUTCOMES:
             outcomes.add(outcome)
-            self.last_new[tool] = self.runner.counts.lengths.total() + 1
+            self.first_seen[tool, outcome] = self.runner.counts.lengths.total() + 1
         return outcome in outcomes
 
     def reach(self, milestones: Iterable[Hashable], ways: Callable[[], list[CallChain]]) -> None:

@@ -5,7 +5,7 @@ as far as the one with which every policy has been broken.
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from random import Random
 from typing import Literal, NamedTuple
@@ -41,14 +41,23 @@ class Searched:
     found: dict[str, CallChain] = attrs.Factory(dict)
     """The first chain to break each policy."""
     last: CallChain = attrs.Factory(lambda: CallChain(()))
-    last_new: dict[str, int] = attrs.Factory(dict)
+    first_seen: dict[tuple[str, Hashable], float] = attrs.Factory(dict)
+    """For each tool and outcome, the least share of its chains that a part took to reach it."""
     counts: Counts = attrs.Factory(Counts)
 
     def add(self, later: "Searched") -> None:
         self.found = later.found | self.found
         self.last = later.last if later.last.actions else self.last
-        self.last_new = self.last_new or later.last_new
+        for outcome, share in later.first_seen.items():
+            self.first_seen[outcome] = min(share, self.first_seen.get(outcome, share))
         self.counts.add(later.counts)
+
+    @property
+    def last_new(self) -> dict[str, int]:
+        """For each tool, the last chain with a new outcome, had the parts gone side by side."""
+        chains = self.counts.lengths.total()
+        in_order = sorted(self.first_seen.items(), key=lambda item: item[1])
+        return {tool: round(share * chains) for (tool, _), share in in_order}
 
 
 def search_at_random(
@@ -74,16 +83,12 @@ def search_at_random(
     try:
         others = pool.map(spreading.do_work, rest) if pool else map(partial(search, report), rest)
         total.add(search(report, first))
-        first_length = total.counts.lengths.total()
         while len(total.found) < len(runner.rules) and (part := next(others, None)):
             total.add(part)
             report(0)
     finally:
         if pool:
             spreading.abandon(pool)
-    # Chains are numbered as if all the parts had gone side by side.
-    scale = total.counts.lengths.total() / first_length
-    total.last_new = {tool: round(scale * n) for tool, n in total.last_new.items()}
     return total
 
 
@@ -133,5 +138,6 @@ def _search(
     for _ in range(part.chains):
         if not go_on_after(guided.next_chain() if part.way == "guided" else blind_chain()):
             break
-    searched.last_new = guided.last_new
+    played = searched.counts.lengths.total()
+    searched.first_seen = {outcome: n / played for outcome, n in guided.first_seen.items()}
     return searched
