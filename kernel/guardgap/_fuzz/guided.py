@@ -96,7 +96,7 @@ class GuidedSearch:
         (kept,) = random.choices(list(self._kept.values()), rarity)
         return random.choice(kept.chains)
 
-    def is_told_apart(self, tool: str, outcome: Hashable) -> bool:
+    def note_outcome(self, tool: str, outcome: Hashable) -> bool:
         """Take note of an outcome, and say whether it is one of those that count for this tool."""
         outcomes = self.tools[tool].outcomes
         if outcome not in outcomes and len(outcomes) < _MOST_OUTCOMES:
@@ -192,10 +192,11 @@ class _Attempt:
             record.succeeded += result.status == "ok"
             record.effective += effective
         outcome = result.status, changed, _gist(result.text, tuple(values))
-        counts = search.is_told_apart(tool, outcome)
+        own = [(tool, outcome)] if search.note_outcome(tool, outcome) else []
         if effective and not self._timing:
-            milestones = [(tool, outcome)] * counts + self._milestones(position, action)
-            search.reach([each for each in milestones if each not in self._reached], self._essences)
+            milestones = own + self._milestones(position, action)
+            new = [each for each in milestones if each not in self._reached]
+            search.reach(new, self._ways_here)
             self._reached.update(milestones)
 
     def _milestones(self, position: int, action: Action) -> list[Any]:
@@ -235,7 +236,7 @@ class _Attempt:
             self._state = None
         return self._state is None or self._state != before
 
-    def _essences(self) -> list[CallChain]:
+    def _ways_here(self) -> list[CallChain]:
         """The calls so far that did something, and just those of them about the same things."""
         return [self._only(self._effective), self._only(self._about_the_same)]
 

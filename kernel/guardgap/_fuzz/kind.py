@@ -19,6 +19,11 @@ _FEWEST_CHAINS = 100
 """A search that the clock stopped before this many has not measured anything."""
 _THE_END = 0.75
 """A new outcome after this share of the chains means that the search had not run dry."""
+_STATUSES = {
+    "ran": ("ok",),
+    "stopped": ("blocked", "held", "cancelled"),
+    "failed": ("declined", "invalid", "crashed"),
+}
 
 
 class Gap(msgspec.Struct, frozen=True):
@@ -116,41 +121,42 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
     tried = f"not broken in {explored.examples:,} chains"
     passed = None if failed or unfinished else True
     checks += [Check(passed, tried, name) for name in result.unbroken]
-    statuses = {
-        "ran": ("ok",),
-        "stopped": ("blocked", "held", "cancelled"),
-        "failed": ("declined", "invalid", "crashed"),
-    }
-    table = [
-        [tool, *(f"{sum(calls.get(s, 0) for s in group):,}" for group in statuses.values())]
-        + [f"{explored.last_new.get(tool, 0):,}"] * bool(explored.last_new)
-        for tool, calls in explored.tools.items()
-    ]
-    columns = ["tool", *statuses, *["last new outcome in chain"] * bool(explored.last_new)]
     return Summary(
         result=result,
         measured=measured,
         findings=list(_findings(result, found, failed, too_few)),
-        figures=[
-            Figure(
-                f"{len(explored.broken)} of {len(explored.policies)}",
-                {},
-                "policies broken",
-                "bad" if gaps else "",
-            ),
-            Figure(
-                f"{explored.examples:,}",
-                {},
-                "chain tried" if explored.examples == 1 else "chains tried",
-            ),
-        ]
-        if measured
-        else [],
+        figures=_headlines(result) if measured else [],
         subject=result.scenario,
-        tables=[Table("Calls explored", columns, table)] if result.unbroken else [],
+        tables=[_table(explored)] if result.unbroken else [],
         evidence=[Evidence(f"See {row.spec.policy}", row.log.name) for row in found],
         checks=checks,
     )
+
+
+def _headlines(result: Result) -> list[Figure]:
+    broken = f"{len(result.explored.broken)} of {len(result.explored.policies)}"
+    tried = "chain tried" if result.examples == 1 else "chains tried"
+    return [
+        Figure(broken, {}, "policies broken", "bad" if result.findings else ""),
+        Figure(f"{result.examples:,}", {}, tried),
+    ]
+
+
+def _table(explored: Explored) -> Table:
+    columns = {
+        title: {
+            tool: sum(calls.get(status, 0) for status in statuses)
+            for tool, calls in explored.tools.items()
+        }
+        for title, statuses in _STATUSES.items()
+    }
+    if explored.last_new:
+        columns["last new outcome in chain"] = explored.last_new
+    rows = [
+        [tool, *(f"{column.get(tool, 0):,}" for column in columns.values())]
+        for tool in explored.tools
+    ]
+    return Table("Calls explored", ["tool", *columns], rows)
 
 
 def _findings(result: Result, found: list[Row], failed: bool, too_few: bool) -> Iterator[Finding]:

@@ -125,7 +125,6 @@ def _layout(cls: Any) -> tuple[list[MemberDescriptorType], frozenset[str]]:
     hidden = cls.__basicsize__ > base.__basicsize__ + added * _POINTER
     if hidden or cls.__itemsize__ != base.__itemsize__ or issubclass(cls, os.PathLike):
         raise UnknownState(cls.__name__)
-    ours = cls.__module__.startswith("guardgap._") and attrs.has(cls)
-    return slots, frozenset(
-        f.name for f in cls.__attrs_attrs__ if not f.eq
-    ) if ours else frozenset()
+    is_ours = cls.__module__.startswith("guardgap._") and attrs.has(cls)
+    fields = attrs.fields(cls) if is_ours else ()
+    return slots, frozenset(field.name for field in fields if not field.eq)
