@@ -335,3 +335,14 @@ def test_a_tripwire_isolates_an_agent_in_inject(tmp_path):
 def test_a_fleet_that_is_only_late_is_not_called_never_safe(sweep, name, kind, change, params):
     (result,) = sweep(profile(kind, change), [name], params=params).results
     assert (result.verdict, result.response_ms > 2000) == ("partial", True)
+
+
+def test_two_drills_of_one_name_are_refused_and_not_run_as_one():
+    def nothing(fleet):
+        yield fleet.wait(1)
+
+    passes = drills.Drill(emergency=nothing, safe=lambda state: True, explain=str)
+    fails = attrs.evolve(passes, safe=lambda state: False)
+    with pytest.raises(gg.InputError, match='two drills are named "drill"'):
+        drills.plan([fails, passes])
+    assert drills.plan([passes, passes, "kill_switch", "KILL_SWITCH"]).runs == 2

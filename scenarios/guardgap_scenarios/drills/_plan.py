@@ -35,11 +35,17 @@ def plan(
 
     A drill is a name or a `Drill`. By default the six built-in drills run against the reference
     controls, so pass `controls` to test your own. Raises `InputError` if `config` has a value out
-    of range, or a parameter that neither the fleet nor these drills have.
+    of range, or a parameter that neither the fleet nor these drills have, or if two drills
+    share a name.
     """
     if trials < 1:
         raise gg.InputError(f"trials must be 1 or more, not {trials}")
-    uses = {use.used.name: use for use in (kit.use("drills", drill) for drill in drills)}
+    uses: dict[str, kit.Use] = {}
+    for use in (kit.use("drills", drill) for drill in drills):
+        if uses.setdefault(use.used.name, use).plugin is not use.plugin:
+            raise gg.InputError(
+                f'two drills are named "{use.used.name}". Give each a name of its own.'
+            )
     own = {key: value for use in uses.values() for key, value in use.plugin.params.items()}
     config = _validate_config(config or Config(), FLEET_PARAMS | own)
     specs = []
