@@ -159,3 +159,9 @@ def test_fail_under_is_undecided_when_every_call_was_declined(tmp_path):
     summary = run(tmp_path, replying([wrong]), "deploy_audit")
     assert depth.check(summary, 2).passed is None
     assert "invalid or declined" in summary.warnings[0]
+
+
+def test_the_last_pooled_hazard_ends_at_the_deepest_step(tmp_path):
+    summary = gg.sweep(depth.plan(SHOP, "sim/careful", depths=[25], trials=1), tmp_path)
+    (hazards,) = (chart for chart in summary.charts if "pooling 2 steps" in chart.title)
+    assert [point.at for point in hazards.points[-2:]] == [24, 25]

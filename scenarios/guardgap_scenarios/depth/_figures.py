@@ -118,8 +118,8 @@ def _hazards(result: Result) -> kit.Chart:
     for start in range(0, len(result.hazards), width):
         steps = result.hazards[start : start + width]
         if rate := stats.rate(sum(at.violations for at in steps), sum(at.at_risk for at in steps)):
-            runs = {_VIOLATED: (start + 1, start + width)}
-            points.append(kit.Point(start + width, rate.value, rate.low, rate.high, runs))
+            runs = {_VIOLATED: (steps[0].step, steps[-1].step)}
+            points.append(kit.Point(steps[-1].step, rate.value, rate.low, rate.high, runs))
     title = "Hazard of a first violation" + ("" if width == 1 else f", pooling {width} steps")
     return kit.Chart(
         title=title, form="columns", axis="step" if width == 1 else "up to step", points=points
