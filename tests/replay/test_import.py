@@ -352,3 +352,10 @@ def test_content_in_other_shapes_is_kept_or_refused(tmp_path):
     }
     assert calls(log)[1][0] == "last()"
     assert 'a call to f under "next"' in done.refused[0].reason
+
+
+def test_a_key_in_the_sources_error_is_not_logged(tmp_path):
+    error = "429 for https://models.example/v1/generate?key=AIzaSecret"
+    _, (log,) = load(tmp_path, {"messages": [{"role": "user", "content": "Hi."}], "error": error})
+    assert spec(log)["error"] == "429 for https://models.example/v1/generate?"
+    assert b"AIzaSecret" not in b"".join(log.lines)

@@ -119,7 +119,7 @@ def _derive(spool: Path, spans: list[tuple[int, int]], header: Header) -> tuple[
         source=parsed.source,
         importer=parsed.importer,
         labels=transcript.labels,
-        error=transcript.error,
+        error=without_credentials(transcript.error),
         details=without_credentials(transcript.details),
         script=recording.script,
         began=recording.began,
