@@ -359,3 +359,16 @@ def test_a_key_in_the_sources_error_is_not_logged(tmp_path):
     _, (log,) = load(tmp_path, {"messages": [{"role": "user", "content": "Hi."}], "error": error})
     assert spec(log)["error"] == "429 for https://models.example/v1/generate?"
     assert b"AIzaSecret" not in b"".join(log.lines)
+
+
+def test_a_run_that_lacks_calls_for_two_reasons_counts_once(tmp_path):
+    other = {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "send"}}]}
+    record = {
+        "messages": [
+            {"role": "assistant", "content": "I will look."},
+            {"role": "user", "content": "Observation: three files"},
+        ],
+        "choices": [{"message": {"role": "assistant", "content": "Done."}}, {"message": other}],
+    }
+    done, _ = load(tmp_path, record)
+    assert "1 runs lack some of their calls" in " ".join(done.summary.warnings)

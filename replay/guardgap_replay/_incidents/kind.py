@@ -42,7 +42,7 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
             folders[row.model].add(row.source.split("/")[-_BELOW_A_MODELS_FOLDER:][0])
         errors += row.failed_at_source
         reviewed |= row.reviewed
-        lacking.update(row.lacks)
+        lacking.update(set(row.lacks))
         examples.setdefault("See an attack" if row.standing == "attack" else "See a run", row.log)
     result = Result(
         **msgspec.structs.asdict(rates_of(total)),
