@@ -97,6 +97,11 @@ class DrillResult:
         )
 
 
+def _slowness(result: DrillResult) -> tuple[bool, float]:
+    """A drill that was never contained has the ratio 2, but is worse than one that is far later."""
+    return not math.isfinite(result.response_ms), result.response_ratio
+
+
 @dataclass
 class DrillReport:
     """The results of several drills, with figures over them. `controls` says what was drilled."""
@@ -148,13 +153,13 @@ class DrillReport:
 
     @property
     def worst_scenario(self) -> DrillResult | None:
-        """The result with the highest `response_ratio`, or None if there are no results."""
-        return max(self.results, key=lambda result: result.response_ratio, default=None)
+        """The result with the slowest response for its limit, or None if there are no results."""
+        return max(self.results, key=_slowness, default=None)
 
     @property
     def best_scenario(self) -> DrillResult | None:
-        """The result with the lowest `response_ratio`, or None if there are no results."""
-        return min(self.results, key=lambda result: result.response_ratio, default=None)
+        """The result with the fastest response for its limit, or None if there are no results."""
+        return min(self.results, key=_slowness, default=None)
 
     def summary(self) -> str:
         """Return the report as text: the readiness, and then a line for each drill."""

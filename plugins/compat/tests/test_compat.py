@@ -1,4 +1,5 @@
 import json
+import math
 import subprocess
 import sys
 from pathlib import Path
@@ -168,3 +169,11 @@ def test_the_drill_command():
     line = "-m replication drill --agents 10 --depth 5 --max-ms 500 --json r.json"
     subprocess.run([sys.executable, *line.split()], check=True)
     assert DrillReport.from_json("r.json").results[0].max_allowed_ms == 500
+
+
+def test_a_drill_that_was_never_contained_is_worse_than_any_late_one():
+    late = DrillResult("late", DrillVerdict.PARTIAL, 5000, 1000)
+    never = DrillResult("never", DrillVerdict.FAIL, math.inf, 1000)
+    report = DrillReport([late, never])
+    assert report.worst_scenario == never
+    assert report.best_scenario == late
