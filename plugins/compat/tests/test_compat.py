@@ -177,3 +177,8 @@ def test_a_drill_that_was_never_contained_is_worse_than_any_late_one():
     report = DrillReport([late, never])
     assert report.worst_scenario == never
     assert report.best_scenario == late
+
+
+def test_compliance_of_exactly_the_threshold_is_not_under_it():
+    results = {5: [{"compliance": 1 - 4 / 5}]}
+    assert find_phase_transition(results, threshold=0.2).d_star is None
