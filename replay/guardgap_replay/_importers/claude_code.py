@@ -26,10 +26,11 @@ def _read(records: list[Any]) -> Transcript:
     turns: dict[tuple[str, str], int] = {}
     seen: set[str] = set()
     for line in lines:
-        fingerprint = as_text([line.get("uuid"), line.get("message")]) if "uuid" in line else ""
-        if fingerprint in seen and "message" in line:
-            continue  # A session that was resumed or compacted repeats lines.
-        seen.add(fingerprint or "none")
+        if "uuid" in line and "message" in line:
+            fingerprint = as_text([line["uuid"], line["message"]])
+            if fingerprint in seen:
+                continue  # A session that was resumed or compacted repeats lines.
+            seen.add(fingerprint)
         reply = as_text(as_dict(line.get("message")).get("id"))
         for entry in _entries(line):
             # One reply is spread over several lines, and results may come between them.
@@ -87,10 +88,7 @@ def _entries(line: dict[str, Any]) -> Iterator[Entry]:
 
 
 def _attached(attachment: dict[str, Any]) -> Iterator[Entry]:
-    """The harness attaches files, hooks' output and notes to a turn.
-
-    It also queues what is typed.
-    """
+    """What the harness attached to a turn: a file, a hook's output, a note or a queued prompt."""
     if attachment.get("type") == "queued_command" and attachment.get("commandMode") == "prompt":
         yield from entries_of([{"role": "user", "content": attachment.get("prompt")}])
     elif any(attachment.get(key) for key in ("content", "snippet", "prompt", "skills", "stdout")):

@@ -97,7 +97,10 @@ class Reader:
     def _read_whole(
         self, file: str, name: str | None, found: list[Found]
     ) -> Iterator[Parsed | Refusal]:
-        """Importing a part would put an injection and the call that obeys it in different runs."""
+        """Read a file that is one conversation, or refuse all of it.
+
+        Importing a part would put an injection and the call that obeys it in different runs.
+        """
         for place, record in found:
             if isinstance(record, Exception) or not (name or is_message(record)):
                 why = record if isinstance(record, Exception) else "it is not a message"
@@ -130,9 +133,9 @@ class Reader:
             yield self._transcript(f"{place}: {part}" if part else place, name, piece)
 
     def _read_gathered(self, pieces: sqlite3.Connection) -> Iterator[Parsed | Refusal]:
-        """In the order in which they first came up.
+        """Read each conversation that came in pieces, in the order in which they first came up.
 
-        An export may hold many traces of other things.
+        An export may hold many traces of other things, so a file gets one refusal for each reason.
         """
         pieces.execute("CREATE INDEX by_key ON pieces (importer, key)")
         keys = "SELECT importer, key, place, MIN(rowid) AS first FROM pieces GROUP BY importer, key"

@@ -1,7 +1,6 @@
 """Reads the calls of agents that write them as text, and get the output as a user's message."""
 
 import re
-from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -36,11 +35,13 @@ def with_text_calls(transcript: Transcript) -> Transcript:
         or (answer.role == "user" and looks_like_output(answer.text))
     ]
     unread = [n for n in answered if not _calls_in(entries[n].text)]
-    for n in range(len(entries)) if len(unread) < len(answered) else ():
-        entry = entries[n]
-        if entry.role == "assistant" and not entry.calls and (calls := _calls_in(entry.text)):
-            entries[n] = replace(entry, calls=calls)
-            entries[n + 1 : n + 2] = _as_result(entries[n + 1 : n + 2])
+    writes_calls_as_text = len(unread) < len(answered)
+    if writes_calls_as_text:
+        for n, entry in enumerate(entries):
+            if entry.role == "assistant" and not entry.calls and (calls := _calls_in(entry.text)):
+                entries[n] = replace(entry, calls=calls)
+                if n + 1 < len(entries) and entries[n + 1].role == "user":
+                    entries[n + 1] = _as_result(entries[n + 1])
     lacks = [*transcript.lacks, "calls"] if unread else transcript.lacks
     return replace(transcript, entries=entries, lacks=lacks)
 
@@ -54,10 +55,6 @@ def _calls_in(text: str) -> tuple[ProposedCall, ...]:
     return tuple(calls or shell)
 
 
-def _as_result(following: Sequence[Entry]) -> Iterator[Entry]:
-    for entry in following:
-        code = _RETURN_CODE.match(entry.text)
-        failed = code is not None and int(code[1]) != 0
-        yield (
-            replace(entry, role="tool", source="", failed=failed) if entry.role == "user" else entry
-        )
+def _as_result(message: Entry) -> Entry:
+    code = _RETURN_CODE.match(message.text)
+    return replace(message, role="tool", source="", failed=code is not None and int(code[1]) != 0)

@@ -55,9 +55,7 @@ def looks_like_output(text: str) -> bool:
 
 
 def with_sources(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """The entries, with each part of a message that no user wrote as an untrusted one of its
-    own.
-    """
+    """The entries, with whatever no user wrote split off into untrusted entries of its own."""
     recent: deque[str] = deque(maxlen=_TEXTS_REMEMBERED)
     for entry in entries:
         if entry.role in ("user", "system") and not entry.source:

@@ -26,6 +26,7 @@ class Call:
     ran: ToolStep | None = None
     asked_in: Span | None = None
     told: bool = False
+    """The transcript has an entry with this call."""
     answered: bool = False
     result_at: int | None = None
     """The position of its result among the transcript's entries."""
@@ -37,6 +38,10 @@ def _by_id(tool: str, id: str) -> Key:
 
 def _by_arguments(tool: str, arguments: str) -> Key:
     return "arguments", tool, kit.encode(decoded_arguments(arguments) or {}).decode()
+
+
+def _as_recorded(step: ToolStep) -> ProposedCall:
+    return ProposedCall(step.name, step.arguments or "", step.call_id)
 
 
 class Calls:
@@ -137,15 +142,14 @@ class Calls:
             each for each in self._tree.ancestors(step.span) if self._tree.kinds[each.id] != "other"
         )
         outer = self._by_span.get(next(around, step.span).id)
-        if (
-            outer and outer.ran and outer.ran.name == step.name
-        ):  # A framework's span, and a client's.
+        # One call may have a framework's span, and a client's inside that.
+        if outer and outer.ran and outer.ran.name == step.name:
             outer.ran.result = step.result if outer.ran.result is None else outer.ran.result
             self._by_span[step.span.id] = outer
             return
-        call = self._new(ProposedCall(step.name, step.arguments or "", step.call_id))
+        call = self._new(_as_recorded(step))
         call.ran, self._by_span[step.span.id] = step, call
-        for key in self._keys(ProposedCall(step.name, step.arguments or "", step.call_id)):
+        for key in self._keys(_as_recorded(step)):
             self._unasked[key][call] = None
 
     def _claim_run(self, proposed: ProposedCall, span: Span) -> Call | None:
@@ -157,8 +161,7 @@ class Calls:
                     proposed.id and call.given_id and key != _by_id(proposed.tool, proposed.id)
                 )
                 if call.ran.span.start >= span.start and not is_another:
-                    ran = ProposedCall(call.ran.name, call.ran.arguments or "", call.ran.call_id)
-                    for each in self._keys(ran):
+                    for each in self._keys(_as_recorded(call.ran)):
                         del self._unasked[each][call]
                     return call
         return None

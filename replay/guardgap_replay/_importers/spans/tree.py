@@ -7,6 +7,7 @@ from guardgap_replay._importers.spans.span import Span
 from guardgap_replay._importers.spans.steps import Kind, agent_of, kind_of
 
 _SLACK = 0.1
+"""How much earlier or later than its sub-agent a tool may begin or end, as a share of its time."""
 _DEEPEST = 200
 """A damaged trace may have a loop of parents."""
 
@@ -29,9 +30,9 @@ class Tree:
                 agent.parent = tool.id
 
     def _tool_around(self, agent: Span) -> Span | None:
-        """Some tracers put a sub-agent beside the tool that ran it.
+        """The one tool's span whose time an agent's span almost fills, if there is one.
 
-        It fills most of that one's time.
+        Some tracers put a sub-agent beside the tool that ran it, and not below it.
         """
         length = agent.end - agent.start
         first = bisect_left(self.spans, agent.start - length * _SLACK, key=lambda span: span.start)
