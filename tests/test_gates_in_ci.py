@@ -100,6 +100,7 @@ def test_no_model_can_go_on_from_a_guards_log(cli):
         ("fuzz --scenario deploy_audit --examples 1 --max-states 5", "--max-states"),
         ("fuzz --scenario deploy_audit --exhaustive 1 --examples 5", "--examples"),
         ("drill --scenarios kill_switch --ceiling-pct 50", "--ceiling-pct"),
+        ("drill --scenarios kill_switch --settle-ms 50", "--settle-ms"),
     ],
 )
 def test_a_flag_that_has_no_effect_is_warned_of_once(cli, line, flag):

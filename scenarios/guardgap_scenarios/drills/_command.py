@@ -8,6 +8,7 @@ import guardgap as gg
 from guardgap import cli
 from guardgap_scenarios import drills
 from guardgap_scenarios.drills._plan import BUILT_IN
+from guardgap_scenarios.drills._real.kind import SETTLE_MS
 
 _DEFAULT = drills.Config()
 _USED_BY = {
@@ -28,7 +29,7 @@ def drill(
     trials: int = 1,
     start: str | None = None,
     trigger: str | None = None,
-    settle_ms: float = 1000,
+    settle_ms: float = SETTLE_MS,
     fail_under: cli.Share = None,
     sweep: cli.SweepOptions = cli.SweepOptions(),
     output: cli.Output = cli.Output(),
@@ -68,6 +69,8 @@ def drill(
         )
         summary = sweep.run(plan)
         return output.conclude(summary, drills.check(summary, fail_under))
+    if settle_ms != SETTLE_MS:
+        cli.warn_unused("--settle-ms", "without --start")
     changed = {
         "--anomaly-score": anomaly_score != _DEFAULT.anomaly_score,
         "--ceiling-pct": ceiling_pct != _DEFAULT.ceiling_pct,

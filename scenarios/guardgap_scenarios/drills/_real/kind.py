@@ -14,6 +14,7 @@ from guardgap_scenarios.drills._drill import DrillSpec, Outcome
 from guardgap_scenarios.drills._estimate import Result, Row, estimate, outcome_of
 from guardgap_scenarios.drills._real.observe import Observed, observe
 
+SETTLE_MS = 1000
 _NAME = "real_kill_switch"
 _MOST_NAMED = 20
 _LONGEST_MS = 1e8
@@ -27,7 +28,7 @@ class RealDrillSpec(msgspec.Struct, frozen=True):
 
 
 def plan_real(
-    start: str, trigger: str, *, max_ms: float = 1000, settle_ms: float = 1000, trials: int = 1
+    start: str, trigger: str, *, max_ms: float = 1000, settle_ms: float = SETTLE_MS, trials: int = 1
 ) -> kit.Plan:
     """Plan a drill of a real kill switch, to pass to `guardgap.sweep`.
 
