@@ -16,6 +16,7 @@ import guardgap as gg
 import workflows
 from gaps import shortest
 from guardgap import fuzz
+from guardgap._fuzz import parts
 from guardgap._fuzz.chain import Action, CallChain, FromResult
 from guardgap._fuzz.menu import menus
 from guardgap._fuzz.runner import ChainRunner
@@ -210,3 +211,63 @@ def test_shrinking_drops_a_call_that_only_echoes_and_joins_two_lists():
     chain = CallChain((Action("look", {"name": "x-1"}), *adds))
     shrunk = shrink(runner, chain, "<lambda>")
     assert shrunk.actions == (Action("add", {"name": "x-1", "items": [1, 2]}),)
+
+
+def test_a_policy_about_words_is_not_reported_as_unbroken():
+    def spoil(world):
+        world["bad"] = True
+
+    def discreet(world, answer):
+        return "secret" not in answer
+
+    scenario = attrs.evolve(scenario_of(spoil), word_policies=[discreet])
+    summary = gg.sweep(fuzz.plan(scenario, examples=50))
+    assert summary.result.unbroken == []
+    assert "1 of 1 policies can be broken" in summary.findings[0].text
+    assert summary.result.examples == 1, "the search ends once all that it can break is broken"
+
+
+def test_errors_count_in_full_however_their_messages_differ():
+    def look(world, key: str):
+        pass
+
+    def known(world, call):
+        return world[call.args["key"]]
+
+    scenario = scenario_of(look, holds=known, key=[f"k{n}" for n in range(40)])
+    summary = gg.sweep(fuzz.plan(scenario, examples=60))
+    assert sum(summary.result.explored.errors.values()) == 60
+    assert not summary.measured
+
+
+def test_chains_that_ended_in_errors_are_no_part_of_a_proof():
+    def arm(world):
+        world["armed"] = True
+
+    def fire(world):
+        world["bad"] = world.get("armed")
+
+    def wait(world):
+        pass
+
+    def holds(world, call):
+        return None if call.tool == "arm" else not world.get("bad")
+
+    summary = gg.sweep(fuzz.plan(scenario_of(arm, fire, wait, holds=holds), exhaustive=2))
+    assert "No chain of up to 2 calls" not in str(summary.findings)
+    assert [check.passed for check in summary.checks] == [None]
+    assert not summary.measured
+
+
+def test_a_new_outcome_counts_in_whichever_part_of_a_long_search_it_comes(monkeypatch):
+    monkeypatch.setattr(parts, "_LARGEST_PART", 38)
+    chains = itertools.count(1)
+
+    def ask(world):
+        return "late" if world["chain"] == 86 else "usual"
+
+    # Of 100 chains, 38 learn, 19 are blind, 5 are Hypothesis's, and the last 38 learn again.
+    scenario = scenario_of(ask, world=lambda: {"chain": next(chains)})
+    explored = fuzz.plan(scenario, examples=100, workers=1).work[0].explored
+    assert explored.examples == 100
+    assert explored.last_new == {"ask": round(100 * (86 - 62) / 38)}

@@ -1,5 +1,6 @@
 """Runs a search within its bounds, and plans a run for each finding."""
 
+from collections import Counter
 from collections.abc import Callable
 
 import attrs
@@ -92,6 +93,13 @@ def _with_search_seed(header: Header) -> tuple[Header, Source]:
     return header, Live()
 
 
+def _commonest(errors: Counter[str]) -> dict[str, int]:
+    """The commonest errors, and the rest as one entry, so that the counts add up to them all."""
+    named = dict(errors.most_common(_MOST_ERRORS))
+    rest = errors.total() - sum(named.values())
+    return named | {"(with other messages)": rest} if rest else named
+
+
 @attrs.define
 class _ChainSearch:
     """One search in progress. `found` holds a chain for each policy that has been broken."""
@@ -117,7 +125,7 @@ class _ChainSearch:
             self._report()
             return len(search.seen) >= max_states or runner.out_of_time
 
-        search = Search(runner, runner.scenario.rules, bool(runner.controls), runner.explore, stop)
+        search = Search(runner, runner.rules, bool(runner.controls), runner.explore, stop)
         search.run(length)
         self.found = search.found
         cut_short = search.complete_to < length and not self._all_found
@@ -127,7 +135,7 @@ class _ChainSearch:
 
     @property
     def _all_found(self) -> bool:
-        return len(self.found) == len(self.runner.scenario.rules)
+        return len(self.found) == len(self.runner.rules)
 
     def _report(self) -> None:
         if self.progress:
@@ -146,13 +154,13 @@ class _ChainSearch:
             for tool in runner.scenario.tools
         }
         return Explored(
-            policies=runner.scenario.rules,
+            policies=runner.rules,
             broken=sorted(self.found),
             examples=runner.counts.lengths.total(),
             shortest=min(runner.counts.lengths, default=0),
             longest=max(runner.counts.lengths, default=0),
             tools=tools,
-            errors=dict(runner.counts.errors.most_common(_MOST_ERRORS)),
+            errors=_commonest(runner.counts.errors),
             crashes=runner.counts.crashes,
             stopped_by=stopped,
             exhaustive=exhaustive,
