@@ -139,7 +139,9 @@ def test_other_calls_go_on_while_one_waits_for_a_person():
     with RawClient(gateway(APPROVAL)) as client:
         waiting = client.begin("tools/call", {"name": "send"})
         assert not client.call("read").get("isError")
-        gg.answer_call("logs", gg.held_calls("logs")[0].id, approve=True)
+        (held,) = gg.held_calls("logs")
+        assert f"--approve {held.id}" in errors(), "the operator is told while it waits"
+        gg.answer_call("logs", held.id, approve=True)
         assert said(client.answer_to(waiting)) == "server did it"
 
 
@@ -264,6 +266,13 @@ def servers_file(**servers):
     listed = {name: {"command": c[0], "args": c[1:]} for name, c in servers.items()}
     Path("servers.json").write_text(json.dumps({"mcpServers": listed}))
     return listed
+
+
+def test_a_servers_file_may_have_comments_and_trailing_commas():
+    server = json.dumps(servers_file(a=scripted())["a"])
+    Path("servers.json").write_text(f'{{ // Mine\n "servers": {{ /* one */ "a": {server}, }}, }}')
+    with RawClient(gateway("", "--servers", "servers.json", server=())) as client:
+        assert said(client.call("send")) == "server did it"
 
 
 def test_no_credential_reaches_the_log():

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import attrs
+import jsonc
 import msgspec
 
 import guardgap as gg
@@ -83,10 +84,10 @@ class _Entry(msgspec.Struct, frozen=True):
 
 
 def read_servers(path: Path) -> list[Server]:
-    """The servers of a client's configuration file, in its order."""
+    """The servers of a client's configuration file, in its order. Editors allow comments there."""
     try:
-        document = kit.parse_json(kit.read_text(path))
-    except ValueError as error:
+        document = jsonc.loads(kit.read_text(path))
+    except (ValueError, RecursionError) as error:
         raise gg.InputError(f"{path}: not valid JSON: {error}") from None
     listed = isinstance(document, dict) and (document.get("mcpServers") or document.get("servers"))
     if not isinstance(listed, dict):

@@ -13,8 +13,8 @@ from typing import Any
 import attrs
 
 import guardgap as gg
-from guardgap import kit
-from guardgap_mcp._protocol import Json, part
+from guardgap import cli, kit
+from guardgap_mcp._protocol import Json, part, warn
 
 CONVERSATION = "guardgap/conversation"
 USER = "guardgap/user"
@@ -52,16 +52,22 @@ class Rules:
             watch_only=self.watch_only,
             redact=self.redact,
             resume=resume,
+            approver=lambda held: self._announce(held.id),
             approval_wait=self.approval_wait,
             approval_expiry=self.approval_expiry,
         )
+
+    def _announce(self, request: str) -> None:
+        """Tell the operator of a held call as soon as it begins to wait."""
+        approve = cli.command_line("approvals", self.logs, "--approve", request)
+        warn(f"a call waits for a person: {approve}")
 
     def check(self) -> None:
         """Fail now, and not at the first call, if a guard cannot work or cannot write."""
         try:
             self.logs.mkdir(parents=True, exist_ok=True)
             with TemporaryDirectory(prefix=".check-", dir=self.logs) as folder:
-                self.guard(Path(folder, "check")).close()
+                self.guard(Path(folder, "check.jsonl")).close()
         except OSError as error:
             raise gg.InputError(f"{self.logs}: no log can be written here: {error}") from None
 

@@ -9,7 +9,6 @@ from functools import partial
 import attrs
 
 import guardgap as gg
-from guardgap import cli
 from guardgap_mcp import _protocol as rpc
 from guardgap_mcp._guarding import names, shown
 from guardgap_mcp._guarding.catalogue import Catalogue
@@ -46,7 +45,7 @@ class Guarded:
                 return await self._about_task(method, params or {}, caller)
             return await self._pass_on(method, params, caller)
         except gg.Refused as refusal:
-            why = self._explain(refusal)
+            why = _explain(refusal)
         except _GUARD_FAILURES as error:
             rpc.warn(
                 why := f"The gateway could not check or record this, and withholds it: {error}"
@@ -201,12 +200,11 @@ class Guarded:
 
         asyncio.create_task(self._take_task_state(params)).add_done_callback(pass_on)
 
-    def _explain(self, refusal: gg.Refused) -> str:
-        if refusal.request is None:
-            return str(refusal)
-        approve = cli.command_line("approvals", self._rules.logs, "--approve", refusal.request)
-        rpc.warn(f"a call waits for a person: {approve}")
-        return f"{refusal}. Once a person has approved that request, make the same call again."
+
+def _explain(refusal: gg.Refused) -> str:
+    if refusal.request is None:
+        return str(refusal)
+    return f"{refusal}. Once a person has approved that request, make the same call again."
 
 
 def _for_server(params: Json | None) -> Json | None:
