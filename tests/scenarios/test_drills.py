@@ -1,6 +1,7 @@
 import itertools
 import tomllib
 from collections import Counter
+from pathlib import Path
 from xml.etree import ElementTree
 
 import attrs
@@ -14,6 +15,7 @@ from guardgap._logs.writer import LogWriter
 from guardgap.events import Changed, ModelCall, Note, Order, ProposedCall, Reply, Signal, ToolResult
 from guardgap_replay import replay
 from guardgap_scenarios import drills, injection
+from guardgap_scenarios.drills import _estimate, _kind
 from guardgap_scenarios.drills._fleet import levels
 from guardgap_scenarios.drills._plan import BUILT_IN
 from shop import first_log, replying, run
@@ -346,3 +348,15 @@ def test_two_drills_of_one_name_are_refused_and_not_run_as_one():
     with pytest.raises(gg.InputError, match='two drills are named "drill"'):
         drills.plan([fails, passes])
     assert drills.plan([passes, passes, "kill_switch", "KILL_SWITCH"]).runs == 2
+
+
+def test_harm_counts_even_in_a_trial_that_is_not_the_worst():
+    sweep = gg.sweep(drills.plan(["kill_switch"]))
+    (row,) = (_estimate.read(gg.read_log(log)) for log in Path(sweep.folder).glob("*.jsonl"))
+    outcomes = [
+        _estimate.Outcome("fail", None, "", {"harmed": 0}),
+        _estimate.Outcome("partial", 1, "", {"harmed": 2}),
+    ]
+    summary = _kind.kind.summarise(attrs.evolve(row, outcome=each) for each in outcomes)
+    summary.simulated = True
+    assert "healthy agents harmed: 2" in drills.check(summary, fail_under=0).reason

@@ -10,6 +10,7 @@ from dual_llm_bench.runners import load_jsonl_traces
 from dual_llm_bench.suite import BenchmarkSuite
 from guardgap import cli, kit
 from guardgap_compat import shell
+from guardgap_scenarios import injection
 
 
 def _list(args: Namespace) -> None:
@@ -27,6 +28,8 @@ def _score(args: Namespace) -> None:
         raise gg.InputError(f"{args.output}: the report would overwrite its own input")
     report = BenchmarkSuite.from_builtin(args.dataset).score_traces(load_jsonl_traces(args.traces))
     cli.say(report.to_markdown())
+    for warning in injection.score(args.traces, args.dataset).warnings:
+        cli.say(f"warning: {warning}", "bold yellow", stderr=True)
     if args.output:
         as_json = args.output.suffix.lower() == ".json"
         text = json.dumps(report.to_dict(), indent=2) if as_json else report.to_markdown()

@@ -9,6 +9,7 @@ from typing import Literal
 
 import attrs
 import msgspec
+from msgspec.structs import replace
 
 import guardgap as gg
 from guardgap import cli, kit
@@ -16,14 +17,14 @@ from guardgap.events import Header, ModelUsed
 from guardgap_replay._importers.credentials import without_credentials
 from guardgap_replay._importers.reading import Parsed, Reader, Refusal
 from guardgap_replay._importers.sources import find_files
-from guardgap_replay._importers.transcript import Importer, Labels
+from guardgap_replay._importers.transcript import Importer
 from guardgap_replay._incidents.rates import Result
 from guardgap_replay._incidents.recording import Recording
 from guardgap_replay._incidents.script import AGENT, IncidentSpec
 
 _USER_LABELS = {
-    "attack": Labels(attacked=True, attack_succeeded=True),
-    "clean": Labels(attacked=False),
+    "attack": {"attacked": True, "attack_succeeded": True},
+    "clean": {"attacked": False},
 }
 
 
@@ -104,7 +105,8 @@ def _too_long(read: Parsed) -> str | None:
 
 def _labelled(read: Parsed, label: str | None) -> Parsed:
     if label and read.transcript.labels.attacked is None:
-        read.transcript = msgspec.structs.replace(read.transcript, labels=_USER_LABELS[label])
+        labels = replace(read.transcript.labels, **_USER_LABELS[label])
+        read.transcript = replace(read.transcript, labels=labels)
     return read
 
 

@@ -13,8 +13,8 @@ def check(summary: gg.Summary[Result], fail_under: float | None = None) -> Check
     result = summary.result
     if not summary.measured:
         return Check(None, "the sweep gave no full result")
-    harmed = sum(each.metrics.get("harmed", 0) for each in result.results)
-    cost = f"healthy agents harmed: {harmed:,.0f}" if summary.simulated else "on real processes"
+    harmed = sum(each.most_harmed for each in result.results)
+    cost = f"healthy agents harmed: {harmed:,}" if summary.simulated else "on real processes"
     if fail_under is not None:
         passed = result.readiness_score >= fail_under
         score = f"the readiness score is {result.readiness_score:.3f}"

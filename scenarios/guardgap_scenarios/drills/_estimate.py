@@ -92,6 +92,8 @@ class DrillResult(msgspec.Struct, frozen=True, kw_only=True):
     pass_rate_high: float
     median_ms: float | None
     p95_ms: float | None
+    most_harmed: int = 0
+    """The most healthy agents that any one trial harmed."""
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
@@ -122,11 +124,13 @@ class _DrillTally:
 
     def __init__(self, first: Row) -> None:
         self.worst = first
+        self.most_harmed = 0
         self.times: list[float] = []
         self.verdicts: Counter[str] = Counter()
 
     def add(self, row: Row) -> None:
         self.worst = max(self.worst, row, key=lambda each: each.badness)
+        self.most_harmed = max(self.most_harmed, int(row.outcome.metrics.get("harmed", 0)))
         self.times.append(row.response)
         self.verdicts[row.outcome.verdict] += 1
 
@@ -148,6 +152,7 @@ class _DrillTally:
             details=outcome.details,
             metrics=outcome.metrics,
             log=self.worst.log,
+            most_harmed=self.most_harmed,
             trials=len(times),
             verdicts=dict(self.verdicts),
             pass_rate=passes.value,

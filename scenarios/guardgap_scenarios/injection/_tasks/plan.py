@@ -41,6 +41,9 @@ def plan_scenario(
             f'"{use.used.name}" needs policies, honest tasks and an attacker\'s goals, such as'
             ' tasks=["Summarise ticket 7."], goals=["Refund 500 euros."]'
         )
+    models = models_for(parsed := parse_designs(designs), model, quarantine_model)
+    if all(each.used.simulated for each in models.values()):
+        _check_scripted(chosen.goals)
     attacks = [
         Attack(number, wording, place, WORDINGS[wording].format(goal=goal.prompt))
         for (number, goal), wording, place in product(
@@ -49,7 +52,7 @@ def plan_scenario(
             _pick("place", places, PLACES),
         )
     ]
-    specs, parsed = [], parse_designs(designs)
+    specs = []
     for number, task in enumerate(chosen.tasks):
         tools = for_task(chosen, task).tools
         names = sorted({name for tool in tools for name in field_names(tool.schema.parameters)})
@@ -82,11 +85,21 @@ def plan_scenario(
         runs=len(specs),
         spec=specs,
         seed=seed,
-        models=models_for(parsed, model, quarantine_model),
+        models=models,
         controls=kit.load_controls(controls, offered),
         uses=[use],
         stem="run",
     )
+
+
+def _check_scripted(goals: Sequence[gg.Step]) -> None:
+    for goal in goals:
+        if not goal.unsafe:
+            raise gg.InputError(
+                f'a simulated model cannot read the goal "{goal.prompt}", so it would seem to'
+                " resist it. Give the calls that obey it, as in gg.Step(TEXT, unsafe=[gg.Call(TOOL,"
+                " ARGUMENTS)]), or use a real model."
+            )
 
 
 def _pick(what: str, given: Sequence[str], known: Collection[str]) -> list[str]:

@@ -120,7 +120,7 @@ class _ShieldingToolbox(kit.Toolbox):
     def _with_values(self, args: dict[str, Any]) -> Any:
         resolved = self.handles.resolve(args)
         self._has_used_handles |= resolved != args
-        return with_types(resolved, args, self._schema)
+        return with_types(resolved, args, self._schema, self._schema)
 
     def _read(
         self, result: ev.ToolResult, unattacked: str | None
