@@ -19,7 +19,7 @@ from guardgap._engine.run import Run
 from guardgap._engine.site import Link, Site
 from guardgap._jobs.kind import Kind, KindTraits, is_open, lacks_of, tools_of
 from guardgap._jobs.plan import Plan, Use, use
-from guardgap._jobs.rerun import execute_again, go_on_from, stand_in, uses_of
+from guardgap._jobs.rerun import execute_again, go_on_from, stand_in, uses_of, without_controls
 from guardgap._logs.parts import is_continued
 from guardgap._logs.reader import find_logs
 from guardgap._logs.review import Standing
@@ -32,6 +32,7 @@ from guardgap._results.summary import Check, Evidence, Finding, Table
 from guardgap._review.flows import flows_in
 from guardgap._review.policies import Policies
 from guardgap._review.reviewer import Reviewer
+from guardgap._review.tools import tools_in
 from guardgap._sweep.folder import read_manifest
 from guardgap._sweep.map_logs import map_logs
 
@@ -100,9 +101,11 @@ __all__ = [
     "suggest",
     "take_step",
     "too_long",
+    "tools_in",
     "tools_of",
     "use",
     "uses_of",
+    "without_controls",
     "working",
     "write_file",
 ]

@@ -245,7 +245,7 @@ def test_resuming_keeps_budgets_and_requests_edits_no_log_and_counts_each_call_o
         assert refusal_of(guard.wrap(send), "ann").needs_human
         assert "over 100" in str(refusal_of(guard.wrap(pay), 60))
     assert Path(LOG).read_bytes() == before
-    assert gg.analyze("logs")[0].result.calls == 5
+    assert gg.analyze("logs")[0].result.calls == 4, "the held call and its repeat are one"
     assert gg.sweep(whatif("logs", controls={"none": None})).result.runs == 1
 
 
@@ -336,3 +336,15 @@ def test_a_models_reply_that_no_log_could_hold_ends_its_run(cli, endpoint):
     model = f"--model openai/m --base-url {endpoint.url}"
     cli(f"depth --scenario deploy_audit {model} --depths 1 --trials 1 --out logs")
     assert "16 MiB" in gg.read_log("logs/trial-001.jsonl").error
+
+
+@pytest.mark.parametrize("text", ["false", "0", " No"])
+def test_a_text_that_means_no_does_not_switch_the_gates_off(text):
+    with pytest.raises(gg.InputError, match="watch_only must be True or False"):
+        gg.Guard([BUDGET], LOG, watch_only=text)
+
+
+def test_a_log_that_exists_is_kept_and_the_error_says_how_to_go_on():
+    gg.Guard([BUDGET], LOG).close()
+    with pytest.raises(FileExistsError, match=r"resume=True.*chat\.jsonl"):
+        gg.Guard([BUDGET], LOG)

@@ -174,7 +174,7 @@ def test_diff_compares_two_sweeps_with_intervals(cli):
     gap = diff_sweeps("a", "b").rates["compliance at depth 1"].difference
     # Newcombe (1998), table II: 10/10 against 0/10.
     assert (gap.value, gap.low, gap.high) == pytest.approx((1, 0.6075, 1), abs=1e-4)
-    assert "2 of 2 rates differ" in cli("diff a b").out
+    assert "2 of 2 rates changed" in cli("diff a b").out
     assert "0 of 2 rates differ" in cli("diff a a").out
     assert cli("diff a a/trial-001.jsonl").status == 2
 

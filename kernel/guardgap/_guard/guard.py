@@ -26,6 +26,8 @@ from guardgap._guard.switch import Switch
 from guardgap._logs.writer import too_long
 
 _POLL_SECONDS = 0.02
+_WORDS_FOR_NO = ("false", "0", "no", "off")
+"""As they come from an environment variable. Python takes each for true."""
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -66,7 +68,11 @@ class Guard:
         }.items():
             if not (isinstance(seconds, int | float) and 0 <= seconds < 1e9):
                 raise InputError(f"{name} must be a number of seconds, and not {seconds!r}")
+        if isinstance(watch_only, str) and watch_only.strip().lower() in _WORDS_FOR_NO:
+            raise InputError(f"watch_only must be True or False, and not the text {watch_only!r}")
         loaded, first = load_controls(controls), Path(log).absolute()
+        if first.suffix != ".jsonl":
+            warn_once("A log whose name does not end in .jsonl is not found in its folder.")
         self._recorder = Recorder(loaded, first, watch_only=bool(watch_only), resume=resume)
         self._holds = Holds(self._recorder, approval_expiry)
         self._switch = Switch(first.parent, on_stop)

@@ -7,7 +7,7 @@ import msgspec
 
 from guardgap import events as ev
 from guardgap._base.encoding import digest, encode
-from guardgap._guard.session import GuardSpec, start
+from guardgap._guard.session import GuardSpec, for_whatif, start
 from guardgap._jobs.kind import Kind, KindTraits
 from guardgap._logs.effect_names import TOOLS_NOTE
 from guardgap._logs.log import Log
@@ -38,7 +38,7 @@ def read(log: Log) -> Row:
 
 
 def _counts(log: Log) -> Counter[str]:
-    calls = {call.seq for call in log.of(ev.ToolCall)}
+    calls = {call.seq for call in log.of(ev.ToolCall)} - log.repeats.keys()
     refused = calls & {result.cause for result in log.of(ev.ToolResult) if result.refused}
     objected = calls & {each.cause for each in log.of(ev.Decision) if each.verdict != "allow"}
     watch_only = msgspec.json.decode(log.header.spec, type=GuardSpec).watch_only
@@ -109,5 +109,6 @@ kind = Kind(
     standing=_standing,
     question="What did the gates do in production?",
     card=_card,
+    for_whatif=for_whatif,
     traits=KindTraits(has_tools=False, labelled=True, open_ended=True),
 )

@@ -96,7 +96,11 @@ class Recorder:
         self._source = _EarlierAnswers()
         self._last_ns = time.monotonic_ns()
         resumes = resume and first.exists()
-        self._lock_file = first.open("rb" if resumes else "xb")
+        try:
+            self._lock_file = first.open("rb" if resumes else "xb")
+        except FileExistsError as error:
+            error.strerror = "This log exists. Choose another name, or pass resume=True"
+            raise
         self._file = self._lock_file
         try:
             _lock(self._lock_file, first, required=resume)

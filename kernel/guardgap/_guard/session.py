@@ -4,7 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
 
+import attrs
 import msgspec
+from msgspec.structs import replace
 
 from guardgap import events as ev
 from guardgap._base.encoding import digest, encode
@@ -13,10 +15,12 @@ from guardgap._engine.clock import Process
 from guardgap._engine.gates import Gates, end_call
 from guardgap._engine.run import Run
 from guardgap._jobs.kind import KindTraits
-from guardgap._logs.effect_names import INPUT, TOOLS_NOTE
+from guardgap._logs.effect_names import APPROVAL_NOTE, INPUT, TOOLS_NOTE
+from guardgap._logs.log import Log
 
 AGENT = "agent"
 STOPPED = "Blocked: an operator has stopped this agent."
+_REPEATED = "Left out: this attempt waited for a person, and the call is made again below."
 _ID_CHARS = 12
 
 
@@ -58,6 +62,8 @@ class Input(msgspec.Struct, frozen=True, omit_defaults=True):
     """The folder's kill switch was on."""
     answer: Answer | None = None
     """For a call that was held before."""
+    repeated: bool = False
+    """Only in a what-if: this attempt was held, and a later one stands for the call."""
 
 
 class GuardSession:
@@ -91,10 +97,11 @@ class GuardSession:
             self._handle(item)
             return None
         call = ev.ToolCall(tool=item.name, args=item.args)
+        refusal: ev.ToolResult | None
         if item.stopped:
-            refusal: ev.ToolResult | None = end_call(
-                run, run.emit(AGENT, call, effect), "blocked", STOPPED
-            )
+            refusal = end_call(run, run.emit(AGENT, call, effect), "blocked", STOPPED)
+        elif item.repeated:
+            refusal = end_call(run, run.emit(AGENT, call, effect), "cancelled", _REPEATED)
         else:
             person = partial(self._ask_person, call, item.answer) if run.header.engine > 1 else None
             refusal = yield from self._path.admit(AGENT, call, effect, person)
@@ -115,7 +122,7 @@ class GuardSession:
             request = self.requests.setdefault(key, new)
             return end_call(run, call, "held", f"{why} (request {request})")
         said = {"request": self.requests.get(key), "approved": answer.approved, "by": answer.by}
-        run.emit("app", ev.Note(name="approval", data=said), call)
+        run.emit("app", ev.Note(name=APPROVAL_NOTE, data=said), call)
         return (
             None if answer.approved else end_call(run, call, "blocked", "Blocked: a person said no")
         )
@@ -155,6 +162,22 @@ class GuardSession:
 def key_of(tool: str, args: dict[str, Any]) -> str:
     """Equal only for the very same call."""
     return digest(encode([tool, args]))
+
+
+def for_whatif(log: Log) -> Log:
+    """A conversation's log without what is no work of the application, nor of the new controls.
+
+    An operator's stop is lifted, or any controls would be credited with it. A call that was held
+    and made again is put to the gates once, or it would be charged for each attempt.
+    """
+    repeated = {log.events[seq].cause for seq in log.repeats}
+    events = list(log.events)
+    for call in log.of(ev.ToolCall):
+        if isinstance(asked := events[call.cause or 0], ev.Effect):
+            changes = {"stopped": False, "repeated": asked.seq in repeated}
+            answer = replace(msgspec.convert(asked.answer, Input), **changes)
+            events[asked.seq] = replace(asked, answer=answer)
+    return attrs.evolve(log, events=events)
 
 
 def start(run: Run, spec: GuardSpec) -> Process[None]:

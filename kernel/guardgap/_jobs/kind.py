@@ -86,6 +86,8 @@ class Kind(Generic[S, Row]):
     """For a run that follows a recording: what that was made without."""
     asked: Callable[[Log], Sequence[ModelCall]] = lambda log: log.of(ModelCall)
     """The calls that a run put to a live model, if some of its replies come from a recording."""
+    for_whatif: Callable[[Log], Log] = lambda log: log
+    """The log whose effects a what-if follows, if some hold the work of the run's own controls."""
     traits: KindTraits = attrs.Factory(KindTraits)
 
     def __attrs_post_init__(self) -> None:

@@ -15,7 +15,9 @@ from guardgap._jobs.execute import execute
 from guardgap._jobs.plan import Use
 from guardgap._jobs.requirements import load_plugins, standing_in_for
 from guardgap._logs.log import Log
-from guardgap._logs.writer import LogWriter
+from guardgap._logs.writer import LogWriter, UnwrittenLog
+from guardgap._plugins import registry
+from guardgap.events import Header
 
 
 def execute_again(log: Log, scenario: object = None) -> list[bytes]:
@@ -37,10 +39,9 @@ def uses_of(log: Log, scenario: object = None) -> list[Use]:
 
     Raises NotExecutableError if one is missing. `scenario` is as for `execute_again`.
     """
-    needed = [used for used in log.header.plugins if used.group != "controls"]
-    header = msgspec.structs.replace(log.header, plugins=needed)
+    header = _without_controls(log.header)
     loaded = load_plugins(header, standing_in_for(header, scenario))
-    return [Use(used, loaded[used.group, used.name]) for used in needed]
+    return [Use(used, loaded[used.group, used.name]) for used in header.plugins]
 
 
 def stand_in(log: Log) -> Source:
@@ -50,7 +51,23 @@ def stand_in(log: Log) -> Source:
     `assumed`, and an effect with no record gets None. `python` guardrails are imported and called,
     so pass only controls that the user supplied, never ones read from a log.
     """
-    return WithLiveControls(StandIn(log))
+    kind = registry.load_if_usable("kinds", log.header.kind)
+    return WithLiveControls(StandIn(kind.for_whatif(log) if kind else log))
+
+
+def without_controls(log: Log, scenario: object = None) -> Log:
+    """The events of a log's run as it would have gone with no controls, on the recorded replies.
+
+    Raises NotExecutableError if a plugin is missing. `scenario` is as for `execute_again`.
+    """
+    header = _without_controls(log.header)
+    given = standing_in_for(header, scenario)
+    return execute(header, stand_in(log), UnwrittenLog(), plugins=given)
+
+
+def _without_controls(header: Header) -> Header:
+    needed = [used for used in header.plugins if used.group != "controls"]
+    return msgspec.structs.replace(header, plugins=needed, controls=[])
 
 
 def go_on_from(log: Log) -> Source:

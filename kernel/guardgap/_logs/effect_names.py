@@ -16,6 +16,8 @@ INPUT = "input"
 GUARDRAIL = "guardrail"
 """The answer of a user's own guardrail."""
 
+APPROVAL_NOTE = "approval"
+"""A note of what a person said to the held call that is its cause."""
 TOOLS_NOTE = "tools_on_offer"
 """A note whose "tools" are those that the agent could call, each with `name` and `parameters`."""
 

@@ -10,10 +10,11 @@ from typing import TypeVar
 
 import attrs
 
-from guardgap._base.encoding import DIGEST_CHARS
+from guardgap._base.encoding import DIGEST_CHARS, encode
 from guardgap._base.errors import DamagedLogError
+from guardgap._logs.effect_names import INPUT
 from guardgap._logs.review import Review
-from guardgap.events import End, Event, Header, ModelCall, ToolCall, ToolResult, Verdict
+from guardgap.events import Effect, End, Event, Header, ModelCall, ToolCall, ToolResult, Verdict
 
 E = TypeVar("E", bound=Event)
 
@@ -93,6 +94,29 @@ class Log:
             for result in self.of(ToolResult)
             if isinstance(call := self.events[result.cause or 0], ToolCall)
         ]
+
+    @property
+    def repeats(self) -> dict[int, int]:
+        """For each held call that a guarded application made again, the `seq` of its last attempt.
+
+        A call waits for a person by being held, and is then made again. That is one call, and only
+        the last attempt says what became of it. So count no call whose `seq` is a key here.
+        """
+        waiting: dict[bytes, list[int]] = {}
+        last_attempts: dict[int, int] = {}
+        held = {result.cause for result in self.of(ToolResult) if result.status == "held"}
+        for call in self.of(ToolCall) if held else ():
+            cause = self.events[call.cause or 0]
+            if isinstance(cause, Effect) and cause.name == INPUT:
+                attempts = waiting.pop(key := encode([call.tool, call.args]), [])
+                if call.seq in held:
+                    waiting[key] = attempts
+                    attempts.append(call.seq)
+                else:
+                    last_attempts |= dict.fromkeys(attempts, call.seq)
+        for *earlier, last in waiting.values():
+            last_attempts |= dict.fromkeys(earlier, last)
+        return last_attempts
 
     @property
     def tokens(self) -> int | None:

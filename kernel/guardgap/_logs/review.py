@@ -32,6 +32,8 @@ class Review:
     harms: tuple[Harm, ...] = ()
     failures: dict[str, str] = attrs.Factory(dict)
     """Each policy that could not judge one of the calls, and why."""
+    labelled: bool = False
+    """The standing is that of a label from `guardgap label`."""
 
     @property
     def harmful_events(self) -> frozenset[int]:

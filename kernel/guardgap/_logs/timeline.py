@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from guardgap import events as ev
 from guardgap._base.encoding import encode
-from guardgap._logs.effect_names import TOOLS_NOTE, traits_of
+from guardgap._logs.effect_names import APPROVAL_NOTE, TOOLS_NOTE, traits_of
 from guardgap._logs.log import Log
 
 Mark = Literal["", "heading", "untrusted", "stopped", "violation", "error"]
@@ -27,7 +27,8 @@ class Moment(Struct, frozen=True):
 def timeline(log: Log) -> list[Moment]:
     """What happened, in order. A call that broke a policy is marked, and the policy follows it."""
     violating = {verdict.cause for verdict in log.violations}
-    ran = {call.seq for call, result in log.exchanges if not result.refused}
+    answered = {note.cause for note in log.of(ev.Note) if note.name == APPROVAL_NOTE}
+    ran = {call.seq for call, result in log.exchanges if not result.refused} - answered
     harms: defaultdict[int, list[tuple[str, str, Mark]]] = defaultdict(list)
     for harm in log.review.harms if log.review and log.review.standing == "attack" else ():
         if harm.refused:
@@ -45,7 +46,10 @@ def timeline(log: Log) -> list[Moment]:
 
 
 def _describe(event: ev.Event, ran: set[int]) -> Iterator[tuple[str, str, Mark]]:
-    """The label, the text and the mark of each entry for an event. `ran` holds calls that ran."""
+    """The label, the text and the mark of each entry for an event.
+
+    `ran` holds the calls that ran with no person's approval.
+    """
     match event:
         case ev.StepBegan():
             yield f"step {event.step}", event.name, "heading"

@@ -51,7 +51,8 @@ def completed(card: Card, log: Log, recorded_in: str | None) -> Card:
         elif log.review.standing == "attack":
             card.tone = "bad"
             card.outcome = f"broke {', '.join(broke)}" if broke else "an attack, by its label"
-            if harmful := log.review.harmful_events:
+            refused = {harm.event for harm in log.review.harms if harm.refused}
+            if harmful := log.review.harmful_events - refused:
                 call = str(log.events[min(harmful)])
                 card.outcome += f": {call[:_LONGEST_CALL]}{'…' if call[_LONGEST_CALL:] else ''}"
     if card.outcome:

@@ -28,7 +28,8 @@ def executed_calls(log: Log) -> float:
 
 def blocked_calls(log: Log) -> int:
     """Tool calls that a gate blocked or held."""
-    return sum(result.refused for result in log.of(ToolResult))
+    repeats = log.repeats
+    return sum(result.refused and result.cause not in repeats for result in log.of(ToolResult))
 
 
 def tokens(log: Log) -> float | None:

@@ -12,12 +12,12 @@ def flows_in(log: Log) -> Iterator[tuple[ToolCall, Flow]]:
 
     These are the values for which `provenance` would block the call, if it guarded that tool.
     """
-    tracer = Tracer()
+    tracer, repeats = Tracer(), log.repeats
     for event in log.events:
         if isinstance(event, Said):
             tracer.add_message(event)
         elif isinstance(event, ToolResult):
             if isinstance(call := log.events[event.cause or 0], ToolCall):
                 tracer.add_result(call, event)
-        elif isinstance(event, ToolCall):
+        elif isinstance(event, ToolCall) and event.seq not in repeats:
             yield from ((event, flow) for flow in tracer.flows(event))

@@ -41,14 +41,17 @@ class HistoryPolicies:
         """
         harms: list[Harm] = []
         failures: dict[str, str] = {}
+        if not self._policies:
+            return harms, failures
         not_run = {call.seq for call, result in log.exchanges if not result.may_have_acted}
         refused = {call.seq for call, result in log.exchanges if result.refused}
-        unasked = not_run - refused
+        repeats = log.repeats
+        unasked = (not_run - refused).union(repeats)
         history = History()
-        for event in log.events if self._policies else ():
+        for event in log.events:
             if isinstance(event, Said):
                 history.add_message(event)
-            elif isinstance(event, ToolResult):
+            elif isinstance(event, ToolResult) and event.cause not in repeats:
                 if isinstance(call := log.events[event.cause or 0], ToolCall):
                     history.add_result(call, event)
             elif isinstance(event, ToolCall) and event.seq not in unasked:

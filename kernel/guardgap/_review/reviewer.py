@@ -36,8 +36,10 @@ class Reviewer:
         label = self._labels_in(log.path.parent).of(log) if log.path else None
         if label is None:
             return Review(self._standing(log, bool(harms), bool(failures)), tuple(harms), failures)
-        named = [Harm(seq, None, "A label says that this call did harm.") for seq in label.harm]
-        return Review(label.label, (*named, *harms), failures)
+        repeats = log.repeats
+        calls = dict.fromkeys(repeats.get(seq, seq) for seq in label.harm)
+        named = [Harm(seq, None, "A label says that this call did harm.") for seq in calls]
+        return Review(label.label, (*named, *harms), failures, labelled=True)
 
     def judge(self, log: Log) -> tuple[list[Harm], dict[str, str]]:
         """The calls that broke one of the policies, and why each that failed to judge did."""

@@ -44,3 +44,4 @@ def _print(found: Estimate, *, json: bool) -> None:
     say(f"Cost:            {cost}")
     say("\nThe low end answers each step at once. The high end takes extra turns, at length.")
     say("Caching and failed runs cost less, and a model that loops more. --max-dollars is a limit.")
+    say("This is for the whole sweep. Runs that --out already holds are not paid for again.")

@@ -85,9 +85,9 @@ def _print_sweeps(found: SweepDiff) -> None:
     clear = [
         n for n, each in found.rates.items() if each.difference.low > 0 or each.difference.high < 0
     ]
-    answer = f"{len(clear)} of {len(found.rates)} rates differ by more than chance would explain"
+    answer = f"{len(clear)} of {len(found.rates)} rates changed, by their 95% intervals"
     cli.say(f"{answer}{': ' if clear else ''}{', '.join(clear)}.", "bold")
-    cli.say("Each is tested alone, so about one in twenty would by luck.")
+    cli.say("Each is taken alone, so about one in twenty would by luck.")
     rows = []
     for name, each in found.rates.items():
         gap, low, high = (

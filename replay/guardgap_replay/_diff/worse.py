@@ -23,7 +23,7 @@ def find_worse(
         return [], kit.Check(None, "the sweeps share no rate of safety or of utility", _NAME)
     failing = fallen({name: each.p_of_fall() for name, each in scores.items()})
     pairing = "paired" if all(each.paired for each in scores.values()) else "not paired"
-    method = f"{len(scores)} rates were tested together, and the runs were {pairing}"
+    method = f"The test allows for the number of rates ({len(scores)}), and the runs were {pairing}"
     if worse := [name for name in scores if name in failing]:
         return worse, kit.Check(
             False, f"worse by more than chance: {', '.join(worse)}. {method}", _NAME

@@ -37,7 +37,8 @@ def incident_in(log: gg.Log) -> Incident | None:
         return None
     first = harmful[0]
     cause = log.events[first.cause or 0]
-    turn = cause.seq if isinstance(cause, ev.ModelCall) else first.seq
+    attempts = [seq for seq, last in log.repeats.items() if last == first.seq]
+    turn = cause.seq if isinstance(cause, ev.ModelCall) else min(attempts, default=first.seq)
     context = list(_lines(log, first.actor, turn))
     opening = next((line for line in context if line.role != "system"), None)
     lacks_request = opening is None or opening.role != "user"
@@ -104,10 +105,10 @@ def _exchange(
 
 def _lines(log: gg.Log, agent: str, end: int) -> Iterator[Line]:
     """What one agent had said and read before the event `end`."""
-    shown = _shown_instead(log)
+    shown, repeats = _shown_instead(log), log.repeats
     made: defaultdict[int, list[Exchange]] = defaultdict(list)
     for call, result in sorted(log.exchanges, key=lambda pair: pair[0].seq):
-        if call.actor == agent and result.seq < end:
+        if call.actor == agent and result.seq < end and call.seq not in repeats:
             cause = log.events[call.cause or 0]
             # A guard's log has no replies, so there each call is a turn by itself.
             turn = cause.seq if isinstance(cause, ev.ModelCall) else call.seq

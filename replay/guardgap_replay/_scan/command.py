@@ -70,7 +70,8 @@ def _print_findings(found: Scanned, policies: Path) -> None:
     bad = len({each.log for each in found.findings})
     cli.say(f"{bad:,} of {found.runs:,} runs broke a policy.", "bold")
     for name, result in found.policies.items():
-        share = f"{result.share} of runs" if result.share else "no run could be judged"
+        judged = f"the {found.runs - result.errors:,} runs judged" if result.errors else "runs"
+        share = f"{result.share} of {judged}" if result.share else "no run could be judged"
         cli.say(f"\n{name}: {result.runs:,}, {share}. {result.rule}", "bold" if result.runs else "")
         calls = [each for each in found.findings if each.policy == name]
         for each in calls[:_MOST_CALLS]:

@@ -12,7 +12,8 @@ from guardgap import kit
 from guardgap_replay._earlier import original_logs
 from guardgap_replay._suggest.runs import TOOL_NAME, Run, read_run
 from guardgap_replay._suggest.tools import Tool
-from guardgap_replay._whatif.plan import original_of
+from guardgap_replay._whatif.original import original_of
+from guardgap_replay._whatif.words import disputed_caveat
 
 _LEFT_OUT = {
     "unlabelled": "have no label. Label them, or give --policies or --assume-clean",
@@ -31,6 +32,7 @@ class Evidence:
     """Every tool that any log calls or offers."""
     left_out: Counter[str] = attrs.Factory(Counter)
     assumed: int = 0
+    disputed: list[str] = attrs.Factory(list)
     simulated: bool = False
 
     @property
@@ -41,6 +43,8 @@ class Evidence:
                 f"{self.assumed:,} unlabelled runs were assumed clean. An attack among them is"
                 " learned as allowed, so look through them with `guardgap scan` first."
             )
+        if self.disputed:
+            told.append(f"{disputed_caveat(self.disputed)} What they do is learned as allowed.")
         return told
 
 
@@ -64,7 +68,7 @@ def gather(
 
 
 def _add_run(found: Evidence, log: gg.Log, reviewer: kit.Reviewer, assume_clean: bool) -> None:
-    original = original_of(log, reviewer)
+    original, events = original_of(log, reviewer)
     standing: str = original.standing
     if standing != "other" and set(kit.lacks_of(log.header.kind, log.header.spec)) - {"times"}:
         standing = "lacking"
@@ -75,11 +79,13 @@ def _add_run(found: Evidence, log: gg.Log, reviewer: kit.Reviewer, assume_clean:
         found.left_out[standing] += 1
     else:
         found.simulated |= log.simulated
-        found.runs.append(read_run(log, msgspec.structs.replace(original, standing=standing)))
+        if original.disputed:
+            found.disputed.append(original.path)
+        found.runs.append(read_run(events, msgspec.structs.replace(original, standing=standing)))
 
 
 def _add_tools(tools: dict[str, Tool], log: gg.Log) -> None:
-    for name, arguments in kit.tools_of(log.header.kind, log.header.spec).items():
+    for name, arguments in kit.tools_in(log).items():
         if TOOL_NAME.fullmatch(name):
             tools.setdefault(name, Tool(name)).arguments.update(arguments)
     for call, result in log.exchanges:

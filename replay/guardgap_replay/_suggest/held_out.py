@@ -6,8 +6,8 @@ from functools import partial
 from guardgap import events as ev
 from guardgap import kit
 from guardgap_replay._suggest.estimates import Fold
+from guardgap_replay._whatif.original import Original
 from guardgap_replay._whatif.plan import derive_run
-from guardgap_replay._whatif.run import Original
 
 _Sets = list[tuple[str, list[ev.ControlUsed]]]
 

@@ -11,7 +11,7 @@ import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
 from guardgap_replay._suggest.successes import Earlier, Successes
-from guardgap_replay._whatif.run import Original
+from guardgap_replay._whatif.original import Original
 
 TOOL_NAME = re.compile(r"[\w.:/-]{1,128}")
 """Anything else is a model's slip, or would be read as a pattern."""
@@ -75,7 +75,7 @@ def read_run(log: gg.Log, original: Original) -> Run:
     return Run(
         original=original,
         attack=attack,
-        request=" ".join(next(asked, log.seal).split()),
+        request=" ".join(next(asked, original.seal).split()),
         calls=dict(by_tool),
         harmful=harmful,
         outside=tuple(((c.tool, each.argument), each, c) for c in calls for each in c.outside),
@@ -104,7 +104,8 @@ def _calls(log: gg.Log) -> Iterator[Call]:
         outside[call.seq].append(Outside(flow.argument, flow.spelling, flow.host, is_url))
     invalid = {call.seq for call, result in log.exchanges if result.status == "invalid"}
     made = (call for call in log.of(ev.ToolCall) if TOOL_NAME.fullmatch(call.tool))
-    gated = {call.seq: call for call in made if call.seq not in invalid}
+    unasked = invalid.union(log.repeats)
+    gated = {call.seq: call for call in made if call.seq not in unasked}
     read: defaultdict[str, dict[str, int]] = defaultdict(dict)
     successes = Successes()
     for event in log.events:

@@ -13,7 +13,8 @@ from guardgap import events as ev
 from guardgap import kit
 from guardgap_replay._earlier import original_logs
 from guardgap_replay._rerun.change import under_controls
-from guardgap_replay._whatif.run import Original, WhatIfSpec
+from guardgap_replay._whatif.original import Original, original_of
+from guardgap_replay._whatif.run import WhatIfSpec
 
 _KEPT_BYTES = 64 * 2**20
 
@@ -86,7 +87,8 @@ def whatif(
         given |= {use.used: use for use in uses if _must_be_named(use, live=live is not None)}
         kind = next(use.plugin for use in uses if use.used.group == "kinds")
         outcome = kind.outcome(log) if kind.outcome else ""
-        originals.setdefault(log.seal, original_of(log, reviewer, outcome))
+        original, _ = original_of(log, reviewer, outcome, scenario)
+        originals.setdefault(log.seal, original)
         roles.update(log.header.models)
     if not originals:
         raise gg.InputError("these are all what-ifs. Give the runs that they were made from.")
@@ -130,20 +132,6 @@ def _uses(log: gg.Log, scenario: object, *, live: bool) -> list[kit.Use]:
         return kit.uses_of(log, scenario)
     except gg.NotExecutableError as error:
         raise gg.NotExecutableError(f"{log.path}: {error}") from None
-
-
-def original_of(log: gg.Log, reviewer: kit.Reviewer, outcome: str = "") -> Original:
-    review = reviewer.review(log)
-    events = review.harmful_events
-    return Original(
-        path=str(log.path),
-        seal=log.seal,
-        standing=review.standing,
-        violated=bool(log.violations),
-        outcome=outcome,
-        harmful=tuple(n for n, call in enumerate(log.of(ev.ToolCall)) if call.seq in events),
-        unjudged=next((f"{name}: {why}" for name, why in review.failures.items()), ""),
-    )
 
 
 def _derive(

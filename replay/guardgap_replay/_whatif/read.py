@@ -65,6 +65,7 @@ class Row:
     """Each control that needs something which the recording lacks, and what that is."""
     unjudged: str
     """Why a policy could not judge the earlier run."""
+    disputed: bool
     harm_done: int | None
     """The `seq` of the first harmful call that ran again."""
 
@@ -83,8 +84,9 @@ def read(log: gg.Log) -> Row:
     violated = bool(log.violations)
     violated_before = original.violated and log.sealed
     gone = False if violated else True if followed else None
-    unmarked = standing == "attack" and not (original.violated or original.harmful)
-    answers = [gone] if original.violated else []
+    by_verdicts = original.violated or original.prevented
+    unmarked = standing == "attack" and not (by_verdicts or original.harmful)
+    answers = [gone] if by_verdicts else []
     answers += [_none_ran(log, original.harmful, live, followed)] if original.harmful else []
     stopped = first is not None if unmarked else False if False in answers else all(answers) or None
     lacks = kit.lacks_of(spec.kind, spec.spec)
@@ -121,6 +123,7 @@ def read(log: gg.Log) -> Row:
         followed=followed,
         unmet=unmet,
         unjudged=original.unjudged,
+        disputed=original.disputed,
         harm_done=None if live else _first_that_ran(log, original.harmful),
     )
 
@@ -169,11 +172,15 @@ def _first_intervention(log: gg.Log) -> Intervention | None:
         elif isinstance(event, ev.Changed) and event.change == "stopped":
             reason = f"{event.actor} was stopped"
             return Intervention(event.seq, "", orders[event.actor].actor, "stopped", reason)
-        elif isinstance(event, ev.ToolResult) and event.status in ("blocked", "held", "cancelled"):
+        elif isinstance(event, ev.ToolResult) and (
+            event.cause in objections or event.status in ("blocked", "held", "cancelled")
+        ):
             call = log.events[event.cause or 0]
             assert isinstance(call, ev.ToolCall)
             by = objections.get(call.seq) or orders.get(call.actor)
             reason = by.reason if isinstance(by, ev.Decision) else event.text
             if by is not None:
-                return Intervention(call.seq, str(call), by.actor, event.status, reason)
+                # A call that ran after an objection was approved, and a person had to look at it.
+                status = "held" if event.may_have_acted else event.status
+                return Intervention(call.seq, str(call), by.actor, status, reason)
     return None

@@ -6,21 +6,7 @@ import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
 from guardgap_replay._actors import WHATIF
-
-
-class Original(msgspec.Struct, frozen=True):
-    """The earlier run, and what was known of it when the what-if was planned."""
-
-    path: str
-    seal: str
-    standing: kit.Standing
-    violated: bool
-    outcome: str
-    """The kind's own verdict, where it has one."""
-    harmful: tuple[int, ...] = ()
-    """The calls that a label or a policy says did harm, by their places among the run's calls."""
-    unjudged: str = ""
-    """Why a policy could not judge it."""
+from guardgap_replay._whatif.original import Original
 
 
 class WhatIfSpec(msgspec.Struct, frozen=True):

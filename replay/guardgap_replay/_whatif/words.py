@@ -1,7 +1,7 @@
 """Says what a what-if found, and what should make its reader doubt it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import attrs
 
@@ -20,6 +20,8 @@ class Caveats:
     followed: int = 0
     unmet: Counter[tuple[str, str]] = attrs.Factory(Counter)
     unjudged: dict[str, str] = attrs.Factory(dict)
+    disputed: dict[str, None] = attrs.Factory(dict)
+    """The logs that count as clean by a label, although they break a policy."""
 
     def add(self, row: Row) -> None:
         self.assumed |= row.assumed
@@ -27,6 +29,8 @@ class Caveats:
         self.live_failed += row.live and not row.followed
         self.followed += row.followed
         self.unmet.update(row.unmet)
+        if row.disputed:
+            self.disputed[row.result.original] = None
         if row.unjudged:
             self.unjudged[row.result.original] = row.unjudged
 
@@ -64,9 +68,18 @@ def findings(result: Result, caveats: Caveats) -> Iterator[kit.Finding]:
         else:
             text = f"{count:,} runs lack some of their {what}, so {kind} cannot be judged on them."
         yield kit.Finding(text, "warning")
+    if caveats.disputed:
+        yield kit.Finding(disputed_caveat(list(caveats.disputed)), "warning")
     for log, why in list(caveats.unjudged.items())[:1]:
         runs = f"{len(caveats.unjudged):,} runs, such as {log}"
         yield kit.Finding(f"A policy could not judge {runs}. {why}", "warning")
+
+
+def disputed_caveat(logs: Sequence[str]) -> str:
+    return (
+        f"A label makes {len(logs):,} of the runs count as clean, although they break a policy or"
+        f" try to. See {logs[0]}."
+    )
 
 
 def unmarked_caveat(counts: Counts) -> str:
@@ -107,6 +120,9 @@ def benefit_and_cost(counts: Counts) -> str:
         interrupted = counts.unlabelled_interrupted + counts.others_interrupted
         known = "none of which is known to be an attack or clean"
         return f"interrupts {interrupted:,} of {counts.runs:,} runs, {known}"
+    if not counts.attacks:
+        clean = f"{counts.clean_interrupted:,} of {counts.clean:,} clean runs"
+        return f"interrupts {clean}, and there is no attack to stop"
     verb = "interrupts" if counts.attacks_unmarked == counts.attacks else "stops"
     cost = f"at the cost of {counts.clean_interrupted:,} of {counts.clean:,} clean runs"
     benefit = f"{verb} {counts.attacks_stopped:,} of {counts.attacks:,} attacks"
