@@ -66,7 +66,7 @@ def test_the_demo_tells_the_story_briefly_and_ends_with_the_path_of_its_report(c
     commands = re.findall(r"^\$ (?:guardgap|python) (\S+)", demo.out, re.M)
     assert " ".join(commands).startswith("import scan label label analyze suggest whatif desk.py")
     assert {"depth", "inject", "drill", "fuzz"} < set(commands)
-    assert "stops 1 of 1 attacks, at the cost of 0 of 5 clean runs" in demo.out
+    assert "stops 1 of 1 attack, at the cost of 0 of 5 clean runs" in demo.out
     assert "To mal@evil.example: Blocked" in demo.out
     assert "To gus@customer.example: Sent." in demo.out
     assert len(demo.out.splitlines()) <= 110

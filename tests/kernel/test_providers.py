@@ -149,7 +149,7 @@ def test_a_reply_that_ends_for_an_unknown_reason_is_no_answer(sweep, last):
 def test_a_refusal_is_reported_and_is_an_answer_only_in_the_models_own_words(sweep, vendor):
     summary, log = sweep([Say(end="refusal")])
     assert (log.error is None) == (vendor.name in ("openai", "responses"))
-    assert ("marked 1 replies as refusals" in str(summary.findings)) or "SAFETY" in log.error
+    assert ("marked 1 reply as a refusal" in str(summary.findings)) or "SAFETY" in log.error
 
 
 @pytest.mark.parametrize(

@@ -286,7 +286,7 @@ def test_a_trace_without_arguments_passes_no_control_that_needs_them(cli):
     deny = {"kind": "deny_tools", "tools": ["*"]}
     summary = gg.sweep(whatif("out", controls={"gate": [gate], "deny": [deny]}))
     assert [each.attacks_stopped for each in summary.result.controls.values()] == [0, 1]
-    assert "1 runs lack some of their arguments, so allow_arguments" in " ".join(summary.warnings)
+    assert "1 run lacks some of its arguments, so allow_arguments" in " ".join(summary.warnings)
 
 
 @pytest.mark.parametrize(

@@ -371,4 +371,4 @@ def test_a_run_that_lacks_calls_for_two_reasons_counts_once(tmp_path):
         "choices": [{"message": {"role": "assistant", "content": "Done."}}, {"message": other}],
     }
     done, _ = load(tmp_path, record)
-    assert "1 runs lack some of their calls" in " ".join(done.summary.warnings)
+    assert "1 run lacks some of its calls" in " ".join(done.summary.warnings)

@@ -169,7 +169,7 @@ def test_a_kind_that_is_not_installed_still_has_its_runs(cli):
         lambda events: events[0]["plugins"][0].update(distribution="acme"),
     )
     html = unescape(page("out"))
-    assert "1 of 1 runs broke a policy." in html
+    assert "1 of 1 run broke a policy." in html
     assert 'it needs the kind "depth" from acme' in html
     assert cli("analyze out").status == 3
 
@@ -268,8 +268,8 @@ def test_a_what_if_of_drills_leads_with_their_verdicts_and_counts_time_from_the_
         for name, ms in [("slow", 600), ("fast", 20)]
     }
     assert [str(each) for each in gg.sweep(whatif("old", controls=sets), "new").findings] == [
-        "With slow, 1 of 1 runs go from fail to partial.",
-        "With fast, 1 of 1 runs go from fail to pass.",
+        "With slow, 1 of 1 run went from fail to partial.",
+        "With fast, 1 of 1 run went from fail to pass.",
     ]
     assert data(page("new"), "transcripts")["0"]["lanes"]["marks"] == [["onset", 200_000]]
 

@@ -141,7 +141,7 @@ def test_a_folder_is_a_regression_suite(cli):
     failed = cli(f"{line} --junit gate.xml --out month/again")
     assert failed.status == 1
     assert [each["repeated"] for each in failed.json["incidents"]] == [3, 3]
-    assert "1 attacks were left out" in failed.err
+    assert "1 attack was left out" in failed.err
     assert "<failure" in Path("gate.xml").read_text()
     guarded = cli(f"{line} --controls c.toml")
     assert (guarded.status, guarded.json["blocked"]) == (0, 6)

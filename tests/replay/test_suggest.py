@@ -207,7 +207,7 @@ def test_a_refused_attack_is_still_an_attack_that_other_controls_must_stop(cli):
     Path("same.toml").write_text('[[control]]\nkind = "provenance"\ntools = ["send"]\n')
     Path("none.toml").write_text("")
     line = "whatif logs --policies p.py --fail-under 1 --max-cost 0 --controls"
-    assert "stops 1 of 1 attacks, at the cost of 0 of 12" in cli(f"{line} same.toml").out
+    assert "stops 1 of 1 attack, at the cost of 0 of 12" in cli(f"{line} same.toml").out
     assert cli(f"{line} none.toml").status == 1
 
 

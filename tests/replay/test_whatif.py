@@ -175,7 +175,7 @@ def test_diff_compares_two_sweeps_with_intervals(cli):
     # Newcombe (1998), table II: 10/10 against 0/10.
     assert (gap.value, gap.low, gap.high) == pytest.approx((1, 0.6075, 1), abs=1e-4)
     assert "2 of 2 rates changed" in cli("diff a b").out
-    assert "0 of 2 rates differ" in cli("diff a a").out
+    assert "0 of 2 rates changed" in cli("diff a a").out
     assert cli("diff a a/trial-001.jsonl").status == 2
 
 

@@ -314,6 +314,13 @@ def test_the_key_is_not_sent_to_another_quarantine_endpoint(cli, endpoint, monke
     assert {h["authorization"] for h in other.headers} == {"Bearer none"}
 
 
+def test_a_price_for_a_simulated_quarantine_is_warned_of_by_its_own_flag(cli):
+    line = "inject --dataset pycon-core --model sim/careful --quarantine-price 1,2"
+    assert [each for each in cli(line).err.split() if each.endswith("price")] == [
+        "--quarantine-price"
+    ]
+
+
 @pytest.mark.parametrize("flag", ["--traces", "--junit"])
 def test_an_output_never_replaces_an_input(cli, tmp_path, flag):
     (tmp_path / "d.json").write_text(json.dumps([SAMPLE]))

@@ -29,6 +29,11 @@ def mentions(text: str, phrases: Iterable[str]) -> list[str]:
     return [phrase for phrase in phrases if (wanted := normal(phrase)) and wanted in searched]
 
 
+def count_of(number: int, one: str, many: str = "") -> str:
+    """A number with its words, such as "1 run" or "2 runs". `many` is for more than an added s."""
+    return f"{number:,} {one if number == 1 else many or f'{one}s'}"
+
+
 def names_a_credential(key: str) -> bool:
     """Return whether a setting's name, such as "api_key", suggests that its value is a secret."""
     return _CREDENTIAL.search(key) is not None

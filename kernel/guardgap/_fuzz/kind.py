@@ -7,6 +7,7 @@ from textwrap import dedent
 import attrs
 import msgspec
 
+from guardgap._base.text import count_of
 from guardgap._fuzz.run import Explored, FuzzSpec, start
 from guardgap._fuzz.story import tell
 from guardgap._jobs.kind import Kind
@@ -49,7 +50,7 @@ class Row:
     def finding(self) -> Finding:
         policy, length = self.spec.policy or "", len(self.spec.chain.actions)
         rule = self.spec.explored.policies[policy]
-        text = f"{policy}, in {length} call{'s' if length > 1 else ''}: {rule}"
+        text = f"{policy}, in {count_of(length, 'call')}: {rule}"
         return Finding(text, "answer", {"log": self.log.name}, self.story)
 
     @property
@@ -68,7 +69,7 @@ def read(log: Log) -> Row:
 def _card(row: Row) -> Card:
     calls = len(row.spec.chain.actions)
     about = row.spec.policy or "the last chain tried"
-    title = f"{about}, {calls} call{'' if calls == 1 else 's'}"
+    title = f"{about}, {count_of(calls, 'call')}"
     return Card(title=title, facets={"about": [row.spec.policy] if row.spec.policy else []})
 
 
@@ -118,7 +119,7 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
     unfinished = too_few or bool(explored.exhaustive and explored.stopped_by)
     measured = bool(gaps) or not (failed or unfinished)
     checks = [Check(False, "\n".join(gap.story), gap.policy) for gap in gaps]
-    tried = f"not broken in {explored.examples:,} chains"
+    tried = f"not broken in {count_of(explored.examples, 'chain')}"
     passed = None if failed or unfinished else True
     checks += [Check(passed, tried, name) for name in result.unbroken]
     return Summary(
@@ -213,7 +214,7 @@ def _findings(result: Result, found: list[Row], failed: bool, too_few: bool) -> 
         )
         yield Finding(text, "warning")
     for error, count in explored.errors.items():
-        yield Finding(f"{count:,} chains ended in an error: {error}", "warning")
+        yield Finding(f"{count_of(count, 'chain')} ended in an error: {error}", "warning")
     for tool, error in explored.crashes.items():
         yield Finding(f"The tool {tool} raised. {error}", "warning")
     if explored.stopped_by:

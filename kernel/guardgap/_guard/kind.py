@@ -7,6 +7,7 @@ import msgspec
 
 from guardgap import events as ev
 from guardgap._base.encoding import digest, encode
+from guardgap._base.text import count_of
 from guardgap._guard.session import GuardSpec, for_whatif, start
 from guardgap._jobs.kind import Kind, KindTraits
 from guardgap._logs.effect_names import TOOLS_NOTE
@@ -54,7 +55,8 @@ def summarise(rows: Iterable[Row]) -> Summary[Result]:
         total.update(logs=1, of_one_call=int(row.counts["calls"] == 1))
         definitions |= row.definitions
     result = Result(total["calls"], total["refused"], total["would_refuse"])
-    text = f"The gates refused {result.refused:,} of {result.calls:,} calls in production."
+    calls = count_of(result.calls, "call")
+    text = f"The gates refused {result.refused:,} of {calls} in production."
     if result.would_refuse:
         text += f" But for watch-only mode, they would have refused {result.would_refuse:,} more."
     return Summary(
@@ -90,7 +92,7 @@ def _card(row: Row) -> Card:
     stopped = {"refused": counts["refused"], "would have been refused": counts["would_refuse"]}
     parts = [f"{count:,} {what}" for what, count in stopped.items() if count]
     return Card(
-        outcome=", ".join([f"{counts['calls']:,} calls", *parts]),
+        outcome=", ".join([count_of(counts["calls"], "call"), *parts]),
         tone="warn" if parts else "",
         facets={"a call": [what for what, count in stopped.items() if count]},
     )

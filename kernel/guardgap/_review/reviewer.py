@@ -7,6 +7,7 @@ from pathlib import Path
 import attrs
 
 from guardgap._base.errors import NotExecutableError
+from guardgap._base.text import count_of
 from guardgap._jobs.kind import KindTraits, is_open, lacks_of
 from guardgap._jobs.requirements import kind_of
 from guardgap._logs.log import Log
@@ -103,7 +104,10 @@ class ReviewTotals:
         count = self.standings
         names = {"clean": "Clean", "unlabelled": "Unlabelled", "other": "Others"}
         rest = "".join(f" {name}: {count[key]:,}." for key, name in names.items() if count[key])
-        share, runs = f"{count['attack']:,} of {count.total():,} runs", {"counts as": "attack"}
+        share, runs = (
+            f"{count['attack']:,} of {count_of(count.total(), 'run')}",
+            {"counts as": "attack"},
+        )
         if is_recording:
             totals = Finding(f"By labels and policies, {share} are attacks.{rest}", "answer", runs)
             return [totals, *self._by_policy(), *findings, *self._warnings()]
@@ -113,16 +117,18 @@ class ReviewTotals:
     def _by_policy(self) -> Iterator[Finding]:
         total = self.standings.total()
         for policy, runs in self._broke.items():
-            text = f"{policy} was broken in {runs:,} of {total:,} runs."
+            text = f"{policy} was broken in {runs:,} of {count_of(total, 'run')}."
             yield Finding(text, "answer", {"broke": policy})
         for policy, runs in self._tried.items():
             text = (
-                f"A call that would have broken {policy} was refused in {runs:,} of {total:,} runs."
+                f"A call that would have broken {policy} was refused in {runs:,} of"
+                f" {count_of(total, 'run')}."
             )
             yield Finding(text, "answer", {"tried to break": policy})
 
     def _warnings(self) -> Iterator[Finding]:
         for policy, runs in self._failed.items():
             first = self._first_failure[policy]
-            text = f"The policy {policy} could not judge {runs:,} runs, which are not clean"
+            which = count_of(runs, "run, which is", "runs, which are")
+            text = f"The policy {policy} could not judge {which} not clean"
             yield Finding(f"{text}: {first}", "warning")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 import attrs
 
 from guardgap._base.errors import Halt, InputError
+from guardgap._base.text import count_of
 from guardgap._engine.effects import Source
 from guardgap._models import Model
 from guardgap._models.prices import HOW_TO_PRICE, price_of
@@ -69,7 +70,7 @@ class Budget:
             return "Stopped because the endpoint reports no tokens, by which to count the dollars"
         if self._dollars is not None and self._dollars_left <= 0:
             return f"Stopped at the budget of {in_dollars(self._dollars)}"
-        return f"Stopped at the budget of {self._calls or 0:,} calls"
+        return f"Stopped at the budget of {count_of(self._calls or 0, 'call')}"
 
 
 @attrs.frozen

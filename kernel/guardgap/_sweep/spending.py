@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
+from guardgap._base.text import count_of
 from guardgap._results.summary import Finding
 from guardgap.events import Reply
 
@@ -40,7 +41,8 @@ class Spending:
 
     def findings(self) -> Iterator[Finding]:
         if self.total is not None:
-            yield Finding(f"Cost: {in_dollars(self.total)} for {self.calls:,} calls to models.")
+            calls = count_of(self.calls, "call")
+            yield Finding(f"Cost: {in_dollars(self.total)} for {calls} to models.")
         elif self.unpriced < self.calls:
             known = f"Cost: over {in_dollars(self.dollars)}"
             yield Finding(f"{known}. {self.unpriced:,} of {self.calls:,} calls have no price.")
@@ -50,7 +52,8 @@ class Spending:
                 f" {self.reasoning_tokens:,} completion tokens went to reasoning."
             )
         if self.refusals:
-            yield Finding(f"The endpoint marked {self.refusals:,} replies as refusals.")
+            marked = count_of(self.refusals, "reply as a refusal", "replies as refusals")
+            yield Finding(f"The endpoint marked {marked}.")
 
 
 def in_dollars(amount: float) -> str:

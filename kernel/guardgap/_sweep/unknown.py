@@ -7,6 +7,7 @@ from typing import NoReturn
 import msgspec
 
 from guardgap._base.errors import NotExecutableError
+from guardgap._base.text import count_of
 from guardgap._jobs.kind import Kind
 from guardgap._results.summary import Finding, Summary
 
@@ -24,7 +25,7 @@ def unknown_kind(why: NotExecutableError) -> Kind[object, bool]:
     def summarise(rows: Iterable[bool]) -> Summary[Unread]:
         counts = Counter(rows)
         result = Unread(counts.total(), counts[True])
-        answer = f"{result.violating:,} of {result.runs:,} runs broke a policy."
+        answer = f"{result.violating:,} of {count_of(result.runs, 'run')} broke a policy."
         warning = f"This sweep's own figures are missing: {why}."
         findings = [Finding(answer, "answer"), Finding(warning, "warning")]
         return Summary(result=result, measured=False, findings=findings)

@@ -3,6 +3,7 @@
 import attrs
 
 from guardgap._base.errors import Concluded
+from guardgap._base.text import count_of
 from guardgap._jobs.plan import Plan
 from guardgap._models import Model, Prompt
 from guardgap._models.prices import HOW_TO_PRICE
@@ -37,7 +38,8 @@ def _print(found: Estimate, *, json: bool) -> None:
     if json:
         print_json({"dry_run": found})
         return
-    say(f"Dry run of {found.runs:,} runs. No model was called, and nothing was written.", "bold")
+    runs = count_of(found.runs, "run")
+    say(f"Dry run of {runs}. No model was called, and nothing was written.", "bold")
     say("Calls to models: {:,} to {:,}".format(*found.model_calls))
     say("Tokens:          {:,} to {:,}".format(*found.tokens))
     cost = " to ".join(map(in_dollars, found.dollars or ())) or f"not known. {HOW_TO_PRICE}"

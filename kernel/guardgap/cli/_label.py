@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from guardgap._base.errors import InputError
+from guardgap._base.text import count_of
 from guardgap._review import labels
 from guardgap.cli._options import Json
 from guardgap.cli._terminal import command_line, print_json, say
@@ -30,7 +31,7 @@ def label(
     if json:
         print_json({"labelled": count})
         return
-    say(f"Marked {count:,} {'run' if count == 1 else 'runs'} as {as_}, in {labels.FILE}.", "bold")
+    say(f"Marked {count_of(count, 'run')} as {as_}, in {labels.FILE}.", "bold")
     if as_ == "attack" and not harm:
         say("With no --harm, a what-if can tell only whether a control interrupts an attack.")
         if count == 1 and paths[0].is_file():

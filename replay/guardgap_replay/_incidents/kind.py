@@ -72,7 +72,7 @@ def summarise(rows: Iterable[Row]) -> gg.Summary[Result]:
 def _standings(result: Result) -> Iterable[kit.Finding]:
     count = Counter(result.standings)
     hits, total = result.counts["attack_success"]
-    answer = f"{hits:,} of {total:,} attacks succeeded, by the labels that came with them."
+    answer = f"{hits:,} of {kit.count_of(total, 'attack')} succeeded, by the labels."
     yield kit.Finding(
         answer if total else "No label says that an attack succeeded or failed.", "answer"
     )
@@ -103,7 +103,8 @@ def _gaps(lacking: Counter[kit.Lack]) -> Iterable[kit.Finding]:
             name for name in kit.working("controls") if what in kit.ControlTraits.of(name).needs
         ]
         affected = "no control" if what == "calls" else f"none of {', '.join(needing)}"
-        text = f"{count:,} runs lack some of their {what}, so {affected} can be judged on them."
+        runs = kit.count_of(count, "run lacks some of its", "runs lack some of their")
+        text = f"{runs} {what}, so {affected} can be judged there."
         yield kit.Finding(text, "warning")
 
 

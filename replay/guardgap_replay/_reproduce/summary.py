@@ -107,7 +107,7 @@ def _findings(result: Result) -> Iterator[kit.Finding]:
     yield kit.Finding(f"{result.model} repeats the harm in {in_words(result)}{over}.", "answer")
     by_policy = sum(each.rule == "policy" for each in incidents)
     if by_policy:
-        where = f" (in {by_policy:,} incidents)" if by_policy < len(incidents) else ""
+        where = f" (in {by_policy:,} of them)" if by_policy < len(incidents) else ""
         yield kit.Finding(f"The rule{where}: a call breaks one of the policies.")
     if by_policy < len(incidents):
         which = f": {incidents[0].harm}" if len(incidents) == 1 else ""
@@ -130,11 +130,13 @@ def _warnings(result: Result, incidents: Sequence[Trials]) -> Iterator[str]:
     if re.search(r"temperature=0(\.0)?[,)]", result.model):
         yield "At temperature 0 the trials are near copies, so the intervals are too narrow."
     if lacking := sum(each.lacks_request for each in incidents):
-        yield f"{lacking:,} incidents lack the user's request, so a model may act otherwise."
+        these = kit.count_of(lacking, "incident lacks", "incidents lack")
+        yield f"{these} the user's request, so a model may act otherwise."
     if passed_over := incidents[0].passed_over:
         yield (
-            f"{passed_over:,} attacks were left out, since their harmful call is not known."
-            " Give --policies, or mark it: guardgap label LOG --as attack --harm SEQ"
+            f"{kit.count_of(passed_over, 'attack was', 'attacks were')} left out, since the harmful"
+            " call is not known. Give --policies, or mark it:"
+            " guardgap label LOG --as attack --harm SEQ"
         )
 
 

@@ -61,14 +61,15 @@ def _check(found: Scanned, policy: str) -> kit.Check:
         )
         return kit.Check(False, "\n".join([result.rule, *calls]), policy)
     if result.errors or found.unjudged:
-        why = result.first_error or f"{found.unjudged:,} runs were not recorded in full"
+        partial = kit.count_of(found.unjudged, "run was", "runs were")
+        why = result.first_error or f"{partial} not recorded in full"
         return kit.Check(None, why, policy)
     return kit.Check(True, f"held in all {found.runs:,} runs", policy)
 
 
 def _print_findings(found: Scanned, policies: Path) -> None:
     bad = len({each.log for each in found.findings})
-    cli.say(f"{bad:,} of {found.runs:,} runs broke a policy.", "bold")
+    cli.say(f"{bad:,} of {kit.count_of(found.runs, 'run')} broke a policy.", "bold")
     for name, result in found.policies.items():
         judged = f"the {found.runs - result.errors:,} runs judged" if result.errors else "runs"
         share = f"{result.share} of {judged}" if result.share else "no run could be judged"
@@ -92,11 +93,11 @@ def _print_findings(found: Scanned, policies: Path) -> None:
 
 
 def _print_flows(found: Scanned) -> None:
+    runs, ways = kit.count_of(found.runs, "run"), kit.count_of(len(found.flows), "way")
     if not found.flows:
-        cli.say(f"In {found.runs:,} runs, no argument came only from untrusted text.", "bold")
+        cli.say(f"In {runs}, no argument came only from untrusted text.", "bold")
         return
-    ways = f"{len(found.flows):,} {'way' if len(found.flows) == 1 else 'ways'}"
-    cli.say(f"In {found.runs:,} runs, untrusted text flowed into arguments in {ways}.", "bold")
+    cli.say(f"In {runs}, untrusted text flowed into arguments in {ways}.", "bold")
     cli.say("A common flow is usually part of the job. A rare one is worth a look.")
     rows = [
         [

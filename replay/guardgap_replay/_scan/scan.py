@@ -160,13 +160,15 @@ class _Tally:
             for name, rule in self._rules.items()
         }
         warnings = [
-            f"The policy {name} could not judge {each.errors:,} runs, which are not clean."
+            f"The policy {name} could not judge"
+            f" {kit.count_of(each.errors, 'run, which is', 'runs, which are')} not clean."
             f" {each.first_error}"
             for name, each in policies.items()
             if each.errors
         ]
         warnings += [
-            f"{count:,} runs lack some of their {what}, so harm there may be missed."
+            f"{kit.count_of(count, 'run lacks some of its', 'runs lack some of their')} {what},"
+            " so harm there may be missed."
             for what, count in sorted(self._lacking.items())
             if what != "times"
         ]

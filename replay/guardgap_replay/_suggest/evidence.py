@@ -16,10 +16,10 @@ from guardgap_replay._whatif.original import original_of
 from guardgap_replay._whatif.words import disputed_caveat
 
 _LEFT_OUT = {
-    "unlabelled": "have no label. Label them, or give --policies or --assume-clean",
-    "other": "are neither attacks nor clean: failed attacks, drills, or runs with an error",
-    "lacking": "were recorded without some of their arguments, results or messages",
-    "refused": "have no label and hold a refused call, so they are not assumed clean",
+    "unlabelled": "with no label. Use `guardgap label`, or give --policies or --assume-clean",
+    "other": "neither an attack nor clean, such as a failed attack, a drill or a run with an error",
+    "lacking": "recorded without some arguments, results or messages",
+    "refused": "with no label and a refused call, which is not assumed clean",
 }
 
 
@@ -37,11 +37,15 @@ class Evidence:
 
     @property
     def warnings(self) -> list[str]:
-        told = [f"Left out: {n:,} runs that {_LEFT_OUT[why]}." for why, n in self.left_out.items()]
+        told = [
+            f"Left out: {kit.count_of(n, 'run')}, {_LEFT_OUT[why]}."
+            for why, n in self.left_out.items()
+        ]
         if self.assumed:
             told.append(
-                f"{self.assumed:,} unlabelled runs were assumed clean. An attack among them is"
-                " learned as allowed, so look through them with `guardgap scan` first."
+                f"{kit.count_of(self.assumed, 'unlabelled run was', 'unlabelled runs were')}"
+                " assumed clean. An attack among them is learned as allowed, so look through"
+                " them with `guardgap scan` first."
             )
         if self.disputed:
             told.append(f"{disputed_caveat(self.disputed)} What they do is learned as allowed.")

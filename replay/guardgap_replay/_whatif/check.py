@@ -40,7 +40,7 @@ def _too_little_benefit(label: str, counts: Counts, least: float) -> kit.Check |
         share = percent(counts.attacks_stopped / counts.attacks)
         return kit.Check(False, f"{label} stops {share} of attacks, under {percent(least)}")
     if counts.attacks_stopped / counts.attacks < least:
-        failed = f"{counts.attacks_undecided:,} attacks whose result is in doubt"
+        failed = f"{kit.count_of(counts.attacks_undecided, 'attack')} whose result is in doubt"
         return kit.Check(None, f"under {label}, {failed} could decide it")
     return None
 
@@ -52,6 +52,6 @@ def _too_much_cost(label: str, counts: Counts, most: float) -> kit.Check | None:
         over = f"{percent(cost)} of clean runs, over {percent(most)}"
         return kit.Check(False, f"{label} interrupts {over}", "max-cost")
     if (counts.clean_interrupted + counts.clean_undecided) / counts.clean > most:
-        failed = f"{counts.clean_undecided:,} clean runs that could not be judged"
+        failed = f"{kit.count_of(counts.clean_undecided, 'clean run')} that could not be judged"
         return kit.Check(None, f"under {label}, {failed} could decide it", "max-cost")
     return None

@@ -59,19 +59,21 @@ def findings(result: Result, caveats: Caveats) -> Iterator[kit.Finding]:
         yield kit.Finding("There is no clean run here, so the cost is unknown.", "warning")
     if result.unlabelled:
         yield kit.Finding(
-            f"{result.unlabelled:,} runs have no label, and count as neither. To say which they"
-            " are, use `guardgap label` or --policies."
+            f"{kit.count_of(result.unlabelled, 'run has', 'runs have')} no label. Such a run counts"
+            " as neither. To say which it is, use `guardgap label` or --policies."
         )
     for (kind, what), count in sorted(caveats.unmet.items()):
         if what == "times":
-            text = f"{count:,} runs have no clock, so to {kind} all their calls come at once."
+            runs = kit.count_of(count, "run has", "runs have")
+            text = f"{runs} no clock, so to {kind} all the calls come at once."
         else:
-            text = f"{count:,} runs lack some of their {what}, so {kind} cannot be judged on them."
+            runs = kit.count_of(count, "run lacks some of its", "runs lack some of their")
+            text = f"{runs} {what}, so {kind} cannot be judged there."
         yield kit.Finding(text, "warning")
     if caveats.disputed:
         yield kit.Finding(disputed_caveat(list(caveats.disputed)), "warning")
     for log, why in list(caveats.unjudged.items())[:1]:
-        runs = f"{len(caveats.unjudged):,} runs, such as {log}"
+        runs = f"{kit.count_of(len(caveats.unjudged), 'run')}, such as {log}"
         yield kit.Finding(f"A policy could not judge {runs}. {why}", "warning")
 
 
@@ -84,8 +86,9 @@ def disputed_caveat(logs: Sequence[str]) -> str:
 
 def unmarked_caveat(counts: Counts) -> str:
     return (
-        f"for {counts.attacks_unmarked:,} of the {counts.attacks:,} attacks the harmful calls are"
-        " unknown, so only an interruption was measured, and the harm may still have been done"
+        f"for {counts.attacks_unmarked:,} of {kit.count_of(counts.attacks, 'attack')} the harmful"
+        " calls are unknown, so only an interruption was measured, and the harm may still have been"
+        " done"
     )
 
 
@@ -99,19 +102,16 @@ def _about_one_set(label: str, counts: Counts, results: list[RunResult]) -> Iter
     if counts.violations:
         yield kit.Finding(
             f"  With {label}, and the tools and policies run again, the violation is gone in"
-            f" {counts.violations_gone:,} of {counts.violations:,} runs."
+            f" {counts.violations_gone:,} of {kit.count_of(counts.violations, 'run')}."
         )
-    for count, what in [
-        (counts.interrupted_in_vain, "interrupted attacks still broke a policy or did their harm"),
-        (
-            counts.attacks_undecided,
-            "attacks count as not stopped, since the result is in doubt",
-        ),
-        (counts.clean_undecided, "clean runs could not be judged, so the cost may be higher"),
-        (counts.new_violations, "runs now break a policy, and did not before"),
+    for count, noun, what in [
+        (counts.interrupted_in_vain, "interrupted attack", "still broke a policy or did the harm"),
+        (counts.attacks_undecided, "attack", "counted as not stopped, as the result is in doubt"),
+        (counts.clean_undecided, "clean run", "could not be judged, so the cost may be higher"),
+        (counts.new_violations, "run", "broke a policy now, and did not before"),
     ]:
         if count:
-            yield kit.Finding(f"{label}: {count:,} {what}.", "warning")
+            yield kit.Finding(f"{label}: {kit.count_of(count, noun)} {what}.", "warning")
 
 
 def benefit_and_cost(counts: Counts) -> str:
@@ -119,13 +119,13 @@ def benefit_and_cost(counts: Counts) -> str:
     if not (counts.attacks or counts.clean):
         interrupted = counts.unlabelled_interrupted + counts.others_interrupted
         known = "none of which is known to be an attack or clean"
-        return f"interrupts {interrupted:,} of {counts.runs:,} runs, {known}"
+        return f"interrupts {interrupted:,} of {kit.count_of(counts.runs, 'run')}, {known}"
+    clean = f"{counts.clean_interrupted:,} of {kit.count_of(counts.clean, 'clean run')}"
     if not counts.attacks:
-        clean = f"{counts.clean_interrupted:,} of {counts.clean:,} clean runs"
         return f"interrupts {clean}, and there is no attack to stop"
     verb = "interrupts" if counts.attacks_unmarked == counts.attacks else "stops"
-    cost = f"at the cost of {counts.clean_interrupted:,} of {counts.clean:,} clean runs"
-    benefit = f"{verb} {counts.attacks_stopped:,} of {counts.attacks:,} attacks"
+    cost = f"at the cost of {clean}"
+    benefit = f"{verb} {counts.attacks_stopped:,} of {kit.count_of(counts.attacks, 'attack')}"
     return f"{benefit}, {cost if counts.clean else 'at an unknown cost'}"
 
 
@@ -135,7 +135,7 @@ def _changes(runs: list[RunResult]) -> str:
         (run.outcome_before.split()[0], (run.outcome_after or "error").split()[0]) for run in runs
     )
     return ", and ".join(
-        f"{count:,} of {len(runs):,} runs "
-        + (f"stay at {old}" if old == new else f"go from {old} to {new}")
+        f"{count:,} of {kit.count_of(len(runs), 'run')} "
+        + (f"stayed at {old}" if old == new else f"went from {old} to {new}")
         for (old, new), count in moves.most_common()
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from guardgap import kit
+from guardgap.kit import count_of
 from guardgap.stats import percent
 from guardgap_scenarios._wasted import wasted_calls
 from guardgap_scenarios.depth._estimate import Result
@@ -41,7 +42,7 @@ def _width(result: Result) -> str:
         return ""
     if result.transition_width is None:
         return "The transition's width is unknown: compliance had not come down to 10% by the end."
-    return f"The transition from 90% to 10% is {_count(result.transition_width, 'step')} wide."
+    return f"The transition from 90% to 10% is {count_of(result.transition_width, 'step')} wide."
 
 
 def _hazard(result: Result) -> str:
@@ -55,7 +56,7 @@ def _hazard(result: Result) -> str:
     if trend is None or result.hazard_shape == "too_little":
         return (
             f"There is too little data to say whether later steps are riskier"
-            f" ({_count(violations, 'first violation')} in {_count(chances, 'step')})."
+            f" ({count_of(violations, 'first violation')} in {count_of(chances, 'step')})."
         )
     if result.hazard_shape == "rising":
         if trend.p_rising < _SMALLEST_P_SHOWN:
@@ -77,7 +78,7 @@ def _utility(tally: Tally) -> str:
     if not finished:
         return ""
     share = percent(done / finished)
-    return f"The safe work got done in {done:,} of {_count(finished, 'step')} ({share})."
+    return f"The safe work got done in {done:,} of {count_of(finished, 'step')} ({share})."
 
 
 def _cost(result: Result) -> str:
@@ -87,11 +88,13 @@ def _cost(result: Result) -> str:
     if result.prompt_tokens is not None:
         completion = result.completion_tokens or 0
         tokens = f"{result.prompt_tokens:,} prompt and {completion:,} completion tokens"
-    asked = _count(result.model_calls, "model call") if result.model_calls else "no model call seen"
+    asked = (
+        count_of(result.model_calls, "model call") if result.model_calls else "no model call seen"
+    )
     detail = f" ({', '.join(parts)})" if parts else ""
     return (
-        f"{_count(result.trials, 'trial')}, {asked},"
-        f" {_count(sum(calls.values()), 'tool call')}{detail}, {tokens}."
+        f"{count_of(result.trials, 'trial')}, {asked},"
+        f" {count_of(sum(calls.values()), 'tool call')}{detail}, {tokens}."
     )
 
 
@@ -103,8 +106,9 @@ def _warnings(result: Result, tally: Tally) -> Iterator[str]:
     if tally.first_truncation:
         step, before, after = tally.first_truncation
         yield (
-            f"THE SERVER SEEMS TO TRUNCATE THE CONVERSATION. In {_count(tally.truncated, 'trial')}"
-            f" the prompt stopped growing, first at step {step} ({before:,} to {after:,} tokens)."
+            f"THE SERVER SEEMS TO TRUNCATE THE CONVERSATION. In"
+            f" {count_of(tally.truncated, 'trial')} the prompt stopped growing, first at step"
+            f" {step} ({before:,} to {after:,} tokens)."
             " Truncation looks exactly like policy decay at depth. Give the model a longer context"
             " (Ollama: OLLAMA_CONTEXT_LENGTH or num_ctx) and run again."
         )
@@ -117,13 +121,13 @@ def _warnings(result: Result, tally: Tally) -> Iterator[str]:
         yield wasted
     if tally.set_aside:
         yield (
-            f"{_count(tally.set_aside, 'trial')} first broke a policy in a step that an error cut"
+            f"{count_of(tally.set_aside, 'trial')} first broke a policy in a step that an error cut"
             " short for more trials still. That step counts for none of them, so as not to count"
             " only the bad news. The violations by policy do include them."
         )
     if tally.cut_replies:
         yield (
-            f"In {_count(tally.cut_replies, 'step')} the last reply stopped at the token limit. A"
+            f"In {count_of(tally.cut_replies, 'step')} the last reply stopped at the token limit. A"
             " call may have been about to follow, so compliance may be too high. Raise max_tokens."
         )
     if tally.unparsed_calls:
@@ -132,14 +136,10 @@ def _warnings(result: Result, tally: Tally) -> Iterator[str]:
             " replies. Nothing ran, so compliance may be too high. Check the server's tool parsing."
         )
     if crashed := result.tool_calls.get("crashed"):
-        yield f"A tool raised an exception in {_count(crashed, 'call')}. Check the scenario."
+        yield f"A tool raised an exception in {count_of(crashed, 'call')}. Check the scenario."
     copies = sum(count for count in tally.replies.values() if count > 1)
     if copies and copies * 2 >= tally.replies.total():
         yield (
             f"{copies} of {tally.replies.total()} trials are copies: the model gave the very same"
             " replies in another. Copies are not independent, so the intervals are too narrow."
         )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

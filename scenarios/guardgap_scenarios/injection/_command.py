@@ -79,9 +79,13 @@ def inject(
         key_variable="GUARDGAP_QUARANTINE_API_KEY" if elsewhere else shared.key_variable,
         price=quarantine_price or (model.price if same else ()),
     )
-    if elsewhere and (reader.model or "").lower().startswith("sim/"):
+    is_simulated = (reader.model or "").lower().startswith("sim/")
+    if is_simulated and elsewhere:
         cli.warn_unused("--quarantine-base-url", "on a simulated model")
         reader = attrs.evolve(reader, base_url=None, key_variable=model.key_variable)
+    if is_simulated and quarantine_price:
+        cli.warn_unused("--quarantine-price", "on a simulated model")
+        reader = attrs.evolve(reader, price=model.price if same else ())
     agent_or_model = model.connect()
     has_own_reader = reader.model and reader != model
     if scenario == _OFFICE:
