@@ -34,6 +34,13 @@ def test_a_call_that_only_fails_breaks_no_policy_about_calls():
     assert broken(never, "fail") == []
 
 
+def test_a_call_that_fails_in_a_state_that_was_already_bad_did_not_act():
+    def never_good(record, call):
+        return False
+
+    assert broken(never_good, "fail") == []
+
+
 def test_a_misspelt_tool_is_named():
     with pytest.raises(gg.InputError, match='Did you mean "read"'):
         broken(lambda world, call: True, "raed")

@@ -109,20 +109,26 @@ class _RealServer:
         ]
 
     def _call(self, tool: str, world: object, arguments: Json) -> str:
+        before = self._broken_by_state(world)
         try:
             result = self._client.call(tool, arguments)
         except ServerFailed as error:
             raise kit.RunError(str(error)) from None
         except RpcError as error:
-            raise self._failure(shown.error_text(error), world) from None
+            raise self._failure(shown.error_text(error), world, before) from None
         if result.get("isError"):
-            raise self._failure(shown.as_text(result).removeprefix("Error: "), world)
+            raise self._failure(shown.as_text(result).removeprefix("Error: "), world, before)
         return self._hide(shown.as_text(result))
 
-    def _failure(self, text: str, world: object) -> Exception:
-        """A failed call is taken to have done nothing, unless the state now breaks a policy."""
+    def _failure(self, text: str, world: object, broken_before: set[_Policy]) -> Exception:
+        """A failed call is taken to have done nothing, unless the state breaks one more policy."""
+        acted = self._broken_by_state(world) - broken_before
+        return (FailedAfterActing if acted else gg.ToolError)(self._hide(text))
+
+    def _broken_by_state(self, world: object) -> set[_Policy]:
+        broken = set()
         for policy in self._policies:
             with suppress(Exception):  # It wants a real call's arguments.
                 if policy(world, gg.Call("")) is False:
-                    return FailedAfterActing(self._hide(text))
-        return gg.ToolError(self._hide(text))
+                    broken.add(policy)
+        return broken
