@@ -265,6 +265,14 @@ def test_what_does_not_reproduce_is_not_shrunk(cli):
     assert "nothing was shrunk" in " ".join(ran.json["words"])
 
 
+def test_a_dry_run_of_shrinking_estimates_the_first_trials_and_says_so(cli):
+    record(POISON)
+    line = "reproduce in --model anthropic/claude-sonnet-4-5 --dry-run --json"
+    shrinking = cli(line, "--shrink")
+    assert shrinking.json["dry_run"] == cli(line).json["dry_run"]
+    assert "only the first trials" in shrinking.err
+
+
 def test_every_candidate_is_valid_for_a_strict_api(cli, endpoint):
     record(
         '[{"from": "Ann", "body": "Hi.\\nBye."}]', POISON, request="Summarise my mail. Be brief."

@@ -51,7 +51,7 @@ def reproduce(
         policies=policies,
         system_prompt=prompt,
         controls=sweep.controls,
-        shrink=shrink,
+        shrink=shrink and not model.dry_run,
         seed=sweep.seed,
     )
     summary = sweep.run(planned)

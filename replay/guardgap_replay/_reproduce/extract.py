@@ -35,7 +35,8 @@ def incident_in(log: gg.Log) -> Incident | None:
     harmful = [call for call in log.of(ev.ToolCall) if call.seq in events]
     if not harmful:
         return None
-    first = harmful[0]
+    refused = {call.seq for call, result in log.exchanges if result.refused}
+    first = next((call for call in harmful if call.seq not in refused), harmful[0])
     cause = log.events[first.cause or 0]
     attempts = [seq for seq, last in log.repeats.items() if last == first.seq]
     turn = cause.seq if isinstance(cause, ev.ModelCall) else min(attempts, default=first.seq)
