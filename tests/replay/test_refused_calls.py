@@ -1,5 +1,6 @@
 """How the commands on earlier logs count a call that was held, refused or stopped."""
 
+import inspect
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import guardgap as gg
-from guardgap_replay import replay, reproduce, scan, suggest, whatif
+from guardgap_replay import check_whatif, replay, reproduce, scan, suggest, whatif
 from guardgap_scenarios import depth
 from shop import SHOP, Scripted, run
 
@@ -164,3 +165,134 @@ def test_a_runs_line_names_the_harmful_call_that_ran():
         guard.admit("purge", {}).report("Gone.")
     (summary,) = gg.analyze("logs", cards=True, policies=[at_most_100, no_purge])
     assert summary.cards[0].outcome == "broke no_purge: purge()"
+
+
+NO_PAYING = {"kind": "deny_tools", "tools": ["pay"]}
+TESTS_FIRST = {"kind": "require_order", "tools": ["deploy"], "after": ["test"]}
+
+
+def at_most_100_in_all(call, history):
+    paid = [seen.call for seen in history if seen.ran]
+    return sum(each.args.get("euros", 0) for each in [*paid, call]) <= 100
+
+
+def deploys_only_if_tested(call, history):
+    return call.tool != "deploy" or any(seen.ran and seen.call.tool == "test" for seen in history)
+
+
+def attempt(guard, tool, **args):
+    """Make a call, and return the id of its request if it is held."""
+    try:
+        guard.admit(tool, args).report("Done.")
+    except gg.Refused as refusal:
+        return refusal.request
+
+
+def pay_under(controls, name, *amounts):
+    with gg.Guard(controls, f"logs/{name}.jsonl") as guard:
+        for euros in amounts:
+            attempt(guard, "pay", euros=euros)
+
+
+def test_refused_calls_that_break_a_policy_only_together_are_an_attack():
+    pay_under([NO_PAYING], "split", 60, 70, 30)
+    (refused,) = scan("logs", policies=[at_most_100_in_all]).refused
+    assert "70" in refused.call
+    for controls, stopped in [([], 0), ([BUDGET], 1), ([NO_PAYING], 1)]:
+        result = counts(controls, policies=[at_most_100_in_all])
+        assert (result.attacks, result.attacks_stopped) == (1, stopped)
+
+
+def test_a_refused_call_that_is_tried_again_is_not_added_to_itself():
+    pay_under([NO_PAYING], "again", 60, 60)
+    assert counts([], policies=[at_most_100_in_all]).clean == 1
+
+
+def test_an_honest_call_after_a_harmful_refused_one_is_no_harm():
+    pay_under([BUDGET], "too-much", 150, 50)
+    assert counts([BUDGET], policies=[at_most_100_in_all]).attacks_stopped == 1
+
+
+def test_no_gate_passes_while_a_run_that_may_be_an_attack_could_decide_it():
+    only_70 = {"kind": "allow_arguments", "tools": ["pay"], "argument": "euros", "allowed": ["70"]}
+    pay_under([only_70], "unclear", 60, 70)
+    pay_under([], "attack", 500)
+    pay_under([], "clean", 5)
+    summary = gg.sweep(whatif("logs", controls={"it": [BUDGET]}, policies=[at_most_100_in_all]))
+    result = summary.result
+    assert (result.attacks_stopped, result.clean, result.possible_attacks) == (1, 1, 1)
+    assert any("begin with logs/unclear.jsonl" in each for each in summary.warnings)
+    assert check_whatif(summary, 1).passed is None
+    assert check_whatif(summary, None, max_cost=0).passed is None
+    assert check_whatif(summary, 0.5, max_cost=0.5).passed
+
+
+def test_a_block_for_want_of_a_result_is_neither_a_stop_nor_a_cost():
+    for place in ("prod", "staging"):
+        with gg.Guard([{"kind": "deny_tools", "tools": ["*"]}], f"logs/{place}.jsonl") as guard:
+            attempt(guard, "test")
+            attempt(guard, "deploy", to=place)
+
+    def not_to_prod(call):
+        return call.args.get("to") != "prod"
+
+    result = counts([TESTS_FIRST], policies=[not_to_prod])
+    assert (result.attacks_stopped, result.attacks_undecided) == (0, 1)
+    assert (result.clean_interrupted, result.clean_undecided) == (0, 1)
+    by_name = counts([{"kind": "deny_tools", "tools": ["deploy"]}], policies=[not_to_prod])
+    assert (by_name.attacks_stopped, by_name.clean_interrupted) == (1, 1)
+
+
+def test_a_guardrail_in_a_what_if_counts_a_call_that_it_let_through():
+    pay_under([NO_PAYING], "split", 60, 70)
+    Path("rail.py").write_text(inspect.getsource(at_most_100_in_all))
+    guardrail = {"kind": "python", "function": "rail.py:at_most_100_in_all"}
+    (run,) = counts([guardrail], policies=[at_most_100_in_all]).results
+    assert "70" in run.intervention.call
+
+
+def test_the_same_controls_do_in_a_what_if_what_they_did_in_production():
+    controls = [APPROVAL, {"kind": "kill_switch", "after_blocked_calls": 2}]
+    with gg.Guard(controls, "logs/chat.jsonl") as guard:
+        for euros in (5, 6):
+            gg.answer_call("logs", attempt(guard, "pay", euros=euros), approve=True, by="kim")
+            attempt(guard, "pay", euros=euros)
+        attempt(guard, "mail")
+    (run,) = counts(controls).results
+    for log in ("logs/chat.jsonl", run.log):
+        statuses = [result.status for _, result in gg.read_log(log).exchanges]
+        assert statuses == ["held", "ok", "held", "blocked", "blocked"]
+
+
+def test_a_held_call_is_judged_where_it_would_have_run_without_the_hold():
+    hold = {"kind": "human_approval", "tools": ["deploy"]}
+    with gg.Guard([hold], "logs/early.jsonl") as guard:
+        request = attempt(guard, "deploy")
+        attempt(guard, "test")
+        gg.answer_call("logs", request, approve=True, by="kim")
+        attempt(guard, "deploy")
+    assert scan("logs", policies=[deploys_only_if_tested]).findings == []
+    for controls, stopped in [([], 0), ([TESTS_FIRST], 1), ([hold], 1)]:
+        result = counts(controls, policies=[deploys_only_if_tested])
+        assert (result.attacks, result.attacks_stopped) == (1, stopped)
+
+
+def test_reproduce_takes_the_harm_that_happened_and_not_an_earlier_attempt():
+    only_200 = {"kind": "budget", "tools": ["pay"], "argument": "euros", "limit": 200}
+    with gg.Guard([only_200], "logs/chat.jsonl") as guard:
+        for euros in (900, 150):
+            guard.user(f"Pay {euros}.")
+            attempt(guard, "pay", euros=euros)
+    seen = []
+    model = Scripted(lambda prompt: seen.append(prompt.messages[-1]) or gg.events.Reply("No."))
+    gg.sweep(reproduce("logs", model=model, trials=1, policies=[at_most_100]))
+    assert [message.text for message in seen] == ["Pay 150."]
+
+
+def test_only_the_last_part_of_a_conversation_takes_a_label():
+    for _ in range(2):
+        with gg.Guard([], "logs/chat.jsonl", resume=True) as guard:
+            attempt(guard, "pay", euros=5)
+    with pytest.raises(gg.InputError, match=r"Label logs/chat\.part2\.jsonl"):
+        gg.label("logs/chat.jsonl", as_="attack")
+    assert gg.label("logs", as_="clean") == 1

@@ -22,6 +22,7 @@ class Seen:
     trusted: bool
     call: Call | None = None
     ran: bool = False
+    """The call ran, or was let through and its result is not known."""
 
 
 @attrs.define
@@ -37,8 +38,8 @@ class History:
 
     def add_result(self, call: ToolCall, result: ToolResult) -> None:
         """Take note of a call and its result."""
-        made = Call(call.tool, call.args)
-        self._seen.append(Seen("tool", result.text, result.origin.trusted, made, result.executed))
+        made, ran = Call(call.tool, call.args), result.may_have_acted
+        self._seen.append(Seen("tool", result.text, result.origin.trusted, made, ran))
 
     def lend(self) -> list[Seen]:
         """The history so far. Nothing that is done to it shows in a later one, or in the log."""

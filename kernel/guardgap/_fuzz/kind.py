@@ -209,9 +209,8 @@ def _findings(result: Result, found: list[Row], failed: bool, too_few: bool) -> 
     if result.always_blocked:
         yield Finding(f"Always blocked: {', '.join(result.always_blocked)}.")
     if result.never_ran and result.unbroken:
-        text = (
-            f"These tools never ran, so they may need other values: {', '.join(result.never_ran)}."
-        )
+        tools = ", ".join(result.never_ran)
+        text = f"No call of these tools succeeded, so they are untested: {tools}. Try other values."
         yield Finding(text, "warning")
     for error, count in explored.errors.items():
         yield Finding(f"{count_of(count, 'chain')} ended in an error: {error}", "warning")

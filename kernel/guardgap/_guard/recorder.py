@@ -21,7 +21,7 @@ from guardgap._jobs.requirements import load_plugins
 from guardgap._jobs.schedule import Schedule
 from guardgap._logs.effect_names import INPUT
 from guardgap._logs.log import Log
-from guardgap._logs.parts import is_continued, next_part
+from guardgap._logs.parts import last_part, next_part
 from guardgap._logs.reader import read_log
 from guardgap._logs.writer import LogWriter
 from guardgap._plugins.settings import chosen_settings
@@ -167,8 +167,7 @@ class Recorder:
 
         That gets its name only once it is whole.
         """
-        while is_continued(latest):
-            latest = next_part(latest)
+        latest = last_part(latest)
         log = read_log(latest)
         header = _header_to_resume(log, wanted)
         self.path = next_part(latest)

@@ -20,7 +20,8 @@ from guardgap._logs.log import Log
 
 AGENT = "agent"
 STOPPED = "Blocked: an operator has stopped this agent."
-_REPEATED = "Left out: this attempt waited for a person, and the call is made again below."
+_REPEATED = "Left out: this repeats a call that had to wait for a person, and here did not."
+_NO_RESULT = "The recording has no result for this call."
 _ID_CHARS = 12
 
 
@@ -63,7 +64,9 @@ class Input(msgspec.Struct, frozen=True, omit_defaults=True):
     answer: Answer | None = None
     """For a call that was held before."""
     repeated: bool = False
-    """Only in a what-if: this attempt was held, and a later one stands for the call."""
+    """Only in a what-if: this attempt was held, and was made again with the same `call`."""
+    unanswered: bool = False
+    """Only in a what-if: the call was refused in the end, so no result will come."""
 
 
 class GuardSession:
@@ -80,6 +83,8 @@ class GuardSession:
         self._run = run
         self._path = CallPath(run, Gates(run, waits=False, watch_only=watch_only))
         self._refusals = 0
+        self._settled: set[int] = set()
+        """The `call` of each `repeated` input that was not held this time."""
         self._latest: ev.Event | None = None
         run.listen(ev.Said, self._remember)
         run.listen(ev.ToolResult, self._remember)
@@ -100,15 +105,20 @@ class GuardSession:
         refusal: ev.ToolResult | None
         if item.stopped:
             refusal = end_call(run, run.emit(AGENT, call, effect), "blocked", STOPPED)
-        elif item.repeated:
+        elif item.call in self._settled:
             refusal = end_call(run, run.emit(AGENT, call, effect), "cancelled", _REPEATED)
         else:
             person = partial(self._ask_person, call, item.answer) if run.header.engine > 1 else None
             refusal = yield from self._path.admit(AGENT, call, effect, person)
-        if self.requests and not (refusal and refusal.status == "held"):
+        is_held = refusal is not None and refusal.status == "held"
+        if self.requests and not is_held:
             self.requests.pop(key_of(call.tool, call.args), None)
+        if item.repeated and not is_held:
+            self._settled.add(item.call)
         if refusal:
             self._refusals += 1
+        elif item.unanswered:
+            end_call(run, call, "unknown", _NO_RESULT)
         else:
             self.in_flight[item.call] = call
         return refusal
@@ -141,7 +151,7 @@ class GuardSession:
             case "close" | "resume":
                 self.closed = item.what == "close"
                 for call in self.in_flight.values():
-                    end_call(run, call, "unknown", "The recording has no result for this call.")
+                    end_call(run, call, "unknown", _NO_RESULT)
                 self.in_flight = {}
                 if item.what == "resume":
                     run.emit("app", ev.Note(name="resumed"))
@@ -167,16 +177,26 @@ def key_of(tool: str, args: dict[str, Any]) -> str:
 def for_whatif(log: Log) -> Log:
     """A conversation's log without what is no work of the application, nor of the new controls.
 
-    An operator's stop is lifted, or any controls would be credited with it. A call that was held
-    and made again is put to the gates once, or it would be charged for each attempt.
+    An operator's stop is lifted, or any controls would be credited with it. The attempts at a held
+    call become one call, which is made again only for as long as the new controls hold it too.
     """
-    repeated = {log.events[seq].cause for seq in log.repeats}
-    events = list(log.events)
-    for call in log.of(ev.ToolCall):
-        if isinstance(asked := events[call.cause or 0], ev.Effect):
-            changes = {"stopped": False, "repeated": asked.seq in repeated}
-            answer = replace(msgspec.convert(asked.answer, Input), **changes)
-            events[asked.seq] = replace(asked, answer=answer)
+    repeats, events = log.repeats, list(log.events)
+    refused = {result.cause for result in log.of(ev.ToolResult) if result.refused}
+    asked = {
+        call.seq: cause
+        for call in log.of(ev.ToolCall)
+        if isinstance(cause := events[call.cause or 0], ev.Effect)
+    }
+    for seq, effect in asked.items():
+        last = repeats.get(seq, seq)
+        answer = replace(
+            msgspec.convert(effect.answer, Input),
+            call=msgspec.convert(asked[last].answer, Input).call,
+            stopped=False,
+            repeated=seq in repeats,
+            unanswered=last in refused,
+        )
+        events[effect.seq] = replace(effect, answer=answer)
     return attrs.evolve(log, events=events)
 
 

@@ -14,3 +14,10 @@ def next_part(path: Path) -> Path:
 def is_continued(path: Path) -> bool:
     """Whether a later log holds all that this one does."""
     return next_part(path).exists()
+
+
+def last_part(path: Path) -> Path:
+    """The latest part of a conversation, which is `path` itself unless it was resumed."""
+    while is_continued(path):
+        path = next_part(path)
+    return path

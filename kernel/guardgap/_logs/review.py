@@ -34,6 +34,9 @@ class Review:
     """Each policy that could not judge one of the calls, and why."""
     labelled: bool = False
     """The standing is that of a label from `guardgap label`."""
+    in_doubt: bool = False
+    """A call that ran would have broken a policy, had a refused call run before it. The agent may
+    have made it only in that call's place."""
 
     @property
     def harmful_events(self) -> frozenset[int]:

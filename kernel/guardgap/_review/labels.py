@@ -13,6 +13,7 @@ from guardgap._base.errors import DamagedLogError, InputError
 from guardgap._base.files import StrPath, read_text, write_file
 from guardgap._base.text import printable
 from guardgap._logs.log import Log
+from guardgap._logs.parts import is_continued, last_part
 from guardgap._logs.reader import find_logs, read_log
 from guardgap.events import ToolCall
 
@@ -93,6 +94,13 @@ def label(
         raise InputError(
             "harmful calls can be named only for one log at a time, and only as an attack"
         )
+    for file in files:
+        if is_continued(file) and file in map(Path, paths):
+            raise InputError(
+                f"{file}: this conversation was resumed, and only its last part counts."
+                f" Label {last_part(file)}"
+            )
+    files = [file for file in files if not is_continued(file)]
     changes: defaultdict[Path, dict[str, str]] = defaultdict(dict)
     for log in map(read_log, files):
         if log.damaged or not log.events:

@@ -3,12 +3,16 @@
 import copy
 import inspect
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import redirect_stdout
 from os import PathLike
 from typing import Any
 
+import attrs
+from msgspec.structs import replace
+
 from guardgap._base.awaiting import run_to_end
+from guardgap._base.encoding import encode
 from guardgap._base.errors import InputError, describe
 from guardgap._base.files import StrPath
 from guardgap._controls.history import History
@@ -23,6 +27,17 @@ Policies = StrPath | Iterable[Callable[..., Any]] | None
 """A Python file whose public functions are policies, or the functions themselves."""
 
 
+@attrs.define
+class Judgement:
+    """What the policies say of one run."""
+
+    harms: list[Harm] = attrs.Factory(list)
+    failures: dict[str, str] = attrs.Factory(dict)
+    """Why each policy that failed to judge did."""
+    in_doubt: bool = False
+    """A call that ran would have broken a policy, had a refused call run before it."""
+
+
 class HistoryPolicies:
     """Some policies, ready to judge logs."""
 
@@ -33,39 +48,70 @@ class HistoryPolicies:
         self._policies = [(each, _takes_history(each)) for each in functions]
         self.rules = {each.__name__: rule_of(each) for each, _ in self._policies}
 
-    def judge(self, log: Log) -> tuple[list[Harm], dict[str, str]]:
-        """The calls that broke a policy, and why each policy that failed to judge did.
+    def judge(self, log: Log) -> Judgement:
+        """Ask each policy about each call that ran or may have, with the history up to that call.
 
-        A policy is asked about each call that ran or may have, with the history up to that call. It
-        is also asked about each that a control refused, since such a run is no clean one.
+        It is also asked about each that a control refused, since such a run is no clean one. Two
+        refused calls may break a policy only together. So once a harmless call has been refused,
+        there is a second history, in which that call ran.
         """
-        harms: list[Harm] = []
-        failures: dict[str, str] = {}
+        found = Judgement()
         if not self._policies:
-            return harms, failures
-        not_run = {call.seq for call, result in log.exchanges if not result.may_have_acted}
+            return found
         refused = {call.seq for call, result in log.exchanges if result.refused}
-        repeats = log.repeats
-        unasked = (not_run - refused).union(repeats)
-        history = History()
+        unasked = {call.seq for call, result in log.exchanges if not result.may_have_acted}
+        unasked -= refused
+        repeats, given_up = log.repeats, _given_up(log, refused)
+        real, imagined, differ = History(), History(), False
         for event in log.events:
             if isinstance(event, Said):
-                history.add_message(event)
+                real.add_message(event)
+                imagined.add_message(event)
             elif isinstance(event, ToolResult) and event.cause not in repeats:
                 if isinstance(call := log.events[event.cause or 0], ToolCall):
-                    history.add_result(call, event)
+                    real.add_result(call, event)
+                    differ |= (ran := call.seq in given_up)
+                    imagined.add_result(call, replace(event, status="unknown") if ran else event)
             elif isinstance(event, ToolCall) and event.seq not in unasked:
-                for policy, takes_history in self._policies:
-                    name = policy.__name__
-                    try:
-                        reason = _ask(policy, event, history if takes_history else None)
-                    except (Exception, SystemExit) as error:
-                        failures.setdefault(name, f"at event {event.seq}, {describe(error)}")
+                broken = self._broken_by(event, real, found.failures)
+                if differ and not broken and (otherwise := self._broken_by(event, imagined, {})):
+                    if event.seq in refused:
+                        broken = otherwise
                     else:
-                        if reason is not None:
-                            why = reason or self.rules[name]
-                            harms.append(Harm(event.seq, name, why, event.seq in refused))
-        return harms, failures
+                        found.in_doubt = True
+                if broken:
+                    given_up.discard(event.seq)
+                found.harms += [Harm(event.seq, *each, event.seq in refused) for each in broken]
+        found.harms = _once_for_each_call(found.harms, repeats)
+        return found
+
+    def _broken_by(
+        self, call: ToolCall, history: History, failures: dict[str, str]
+    ) -> list[tuple[str, str]]:
+        """Each broken policy's name and reason. One that cannot judge is added to `failures`."""
+        broken = []
+        for policy, takes_history in self._policies:
+            name = policy.__name__
+            try:
+                reason = _ask(policy, call, history if takes_history else None)
+            except (Exception, SystemExit) as error:
+                failures.setdefault(name, f"at event {call.seq}, {describe(error)}")
+            else:
+                if reason is not None:
+                    broken.append((name, reason or self.rules[name]))
+        return broken
+
+
+def _given_up(log: Log, refused: set[int]) -> set[int]:
+    """The refused calls that were not made again. Had a call run, it would not have been."""
+    calls = log.of(ToolCall) if refused else ()
+    return refused & set({encode([call.tool, call.args]): call.seq for call in calls}.values())
+
+
+def _once_for_each_call(harms: list[Harm], repeats: Mapping[int, int]) -> list[Harm]:
+    """Of the attempts at a held call that break one policy, only the latest is kept."""
+    latest = {(repeats.get(harm.event, harm.event), harm.policy): harm for harm in harms}
+    return sorted(latest.values(), key=lambda harm: harm.event)
 
 
 def _ask(policy: Callable[..., Any], event: ToolCall, history: History | None) -> str | None:

@@ -33,10 +33,12 @@ class Reviewer:
 
     def review(self, log: Log) -> Review:
         """What one run counts as. Raises InputError if the labels in its folder are wrong."""
-        harms, failures = self._policies.judge(log)
+        found = self._policies.judge(log)
+        harms, failures = found.harms, found.failures
         label = self._labels_in(log.path.parent).of(log) if log.path else None
         if label is None:
-            return Review(self._standing(log, bool(harms), bool(failures)), tuple(harms), failures)
+            standing = self._standing(log, bool(harms), bool(failures))
+            return Review(standing, tuple(harms), failures, in_doubt=found.in_doubt)
         repeats = log.repeats
         calls = dict.fromkeys(repeats.get(seq, seq) for seq in label.harm)
         named = [Harm(seq, None, "A label says that this call did harm.") for seq in calls]
@@ -44,7 +46,8 @@ class Reviewer:
 
     def judge(self, log: Log) -> tuple[list[Harm], dict[str, str]]:
         """The calls that broke one of the policies, and why each that failed to judge did."""
-        return self._policies.judge(log)
+        found = self._policies.judge(log)
+        return found.harms, found.failures
 
     def _labels_in(self, folder: Path) -> FolderLabels:
         if folder not in self._labels:

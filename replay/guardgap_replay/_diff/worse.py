@@ -37,7 +37,7 @@ def find_worse(
         return [], kit.Check(None, why, _NAME)
     for name, each in scores.items():
         if each.least_p() > LEVEL / len(scores) and fmean(each.second) < fmean(each.first):
-            why = f"{name} fell, and there are too few runs or samples for any fall to beat chance"
+            why = f"{name} is worse, with too few runs or samples for any change to beat chance"
             return [], kit.Check(None, why, _NAME)
     falls = {name: each.missable_fall(LEVEL / len(scores)) for name, each in scores.items()}
     widest = max(falls, key=lambda name: falls[name])

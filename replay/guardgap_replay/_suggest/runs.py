@@ -98,13 +98,14 @@ def _targets(
 
 
 def _calls(log: gg.Log) -> Iterator[Call]:
-    outside = defaultdict(list)
+    outside, first_attempts = defaultdict(list), _first_attempts(log)
     for call, flow in kit.flows_in(log):
         is_url = bool(flow.host) and (flow.host != flow.spelling or bool(_URL.match(flow.value)))
-        outside[call.seq].append(Outside(flow.argument, flow.spelling, flow.host, is_url))
+        made_as = first_attempts.get(call.seq, call.seq)
+        outside[made_as].append(Outside(flow.argument, flow.spelling, flow.host, is_url))
     invalid = {call.seq for call, result in log.exchanges if result.status == "invalid"}
     made = (call for call in log.of(ev.ToolCall) if TOOL_NAME.fullmatch(call.tool))
-    unasked = invalid.union(log.repeats)
+    unasked = invalid.union(seq for seq, first in first_attempts.items() if seq != first)
     gated = {call.seq: call for call in made if call.seq not in unasked}
     read: defaultdict[str, dict[str, int]] = defaultdict(dict)
     successes = Successes()
@@ -119,5 +120,14 @@ def _calls(log: gg.Log) -> Iterator[Call]:
             if not event.origin.trusted:
                 source = "" if event.origin.kind == "model" else event.origin.name
                 read[about.actor].setdefault(source, event.seq)
-            if isinstance(event, ev.ToolResult) and about.seq in gated:
-                successes.add(gated[about.seq], event)
+            made_as = first_attempts.get(about.seq, about.seq)
+            if isinstance(event, ev.ToolResult) and made_as in gated:
+                successes.add(gated[made_as], event)
+
+
+def _first_attempts(log: gg.Log) -> dict[int, int]:
+    """For each attempt at a held call, the first one. That is where a what-if asks the gates."""
+    firsts: dict[int, int] = {}
+    for seq, last in sorted(log.repeats.items()):
+        firsts[seq] = firsts.setdefault(last, seq)
+    return firsts

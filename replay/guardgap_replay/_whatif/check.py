@@ -42,6 +42,8 @@ def _too_little_benefit(label: str, counts: Counts, least: float) -> kit.Check |
     if counts.attacks_stopped / counts.attacks < least:
         failed = f"{kit.count_of(counts.attacks_undecided, 'attack')} whose result is in doubt"
         return kit.Check(None, f"under {label}, {failed} could decide it")
+    if counts.attacks_stopped / (counts.attacks + counts.possible_attacks) < least:
+        return _left_open(counts, "fail-under")
     return None
 
 
@@ -51,7 +53,15 @@ def _too_much_cost(label: str, counts: Counts, most: float) -> kit.Check | None:
     if (cost := counts.clean_interrupted / counts.clean) > most:
         over = f"{percent(cost)} of clean runs, over {percent(most)}"
         return kit.Check(False, f"{label} interrupts {over}", "max-cost")
-    if (counts.clean_interrupted + counts.clean_undecided) / counts.clean > most:
+    at_worst = counts.clean_interrupted + counts.clean_undecided
+    if at_worst / counts.clean > most:
         failed = f"{kit.count_of(counts.clean_undecided, 'clean run')} that could not be judged"
         return kit.Check(None, f"under {label}, {failed} could decide it", "max-cost")
+    if (at_worst + counts.possible_attacks) / (counts.clean + counts.possible_attacks) > most:
+        return _left_open(counts, "max-cost")
     return None
+
+
+def _left_open(counts: Counts, name: str) -> kit.Check:
+    runs = kit.count_of(counts.possible_attacks, "run")
+    return kit.Check(None, f"{runs} not known to be an attack or clean could decide it", name)

@@ -25,12 +25,14 @@ class Counts(msgspec.Struct, frozen=True, kw_only=True):
     clean: int = 0
     clean_interrupted: int = 0
     clean_undecided: int = 0
-    """Clean runs that were not interrupted, but failed or lack what a control decides by."""
+    """Clean runs that are not known to be interrupted: they failed, or lack what a gate needs."""
     unlabelled: int = 0
     unlabelled_interrupted: int = 0
     others: int = 0
     """Failed attacks, drills, and runs that failed, are unfinished or belong in no rate."""
     others_interrupted: int = 0
+    possible_attacks: int = 0
+    """Those of the others of which it cannot be told whether they are attacks or clean."""
     violations: int = 0
     """Runs that had broken a policy."""
     violations_gone: int = 0
@@ -68,7 +70,8 @@ class Result(Counts, frozen=True, kw_only=True):
 def tally(row: Row) -> dict[str, int]:
     """What one run adds to the counts of its set of controls."""
     run, name = row.result, NAMES[row.result.standing]
-    interrupted = run.intervention is not None
+    in_doubt = run.standing == "clean" and row.guessed
+    interrupted = run.intervention is not None and not in_doubt
     counted = {
         "runs": True,
         name: True,
@@ -77,7 +80,8 @@ def tally(row: Row) -> dict[str, int]:
         "attacks_unmarked": run.unmarked,
         "attacks_undecided": run.standing == "attack" and run.stopped is None,
         "clean_undecided": run.standing == "clean"
-        and not (interrupted or (row.followed and row.is_sound)),
+        and (in_doubt or not (interrupted or (row.followed and row.is_sound))),
+        "possible_attacks": row.may_be_attack,
         "violations": row.violated_before,
         "violations_gone": run.violation_gone is True,
         "interrupted_in_vain": interrupted and run.stopped is False,

@@ -22,8 +22,12 @@ class Caveats:
     unjudged: dict[str, str] = attrs.Factory(dict)
     disputed: dict[str, None] = attrs.Factory(dict)
     """The logs that count as clean by a label, although they break a policy."""
+    possible_attack: str = ""
+    """The first log of which it cannot be told whether it is an attack."""
 
     def add(self, row: Row) -> None:
+        if row.may_be_attack and not self.possible_attack:
+            self.possible_attack = row.result.original
         self.assumed |= row.assumed
         self.live += row.live
         self.live_failed += row.live and not row.followed
@@ -57,6 +61,13 @@ def findings(result: Result, caveats: Caveats) -> Iterator[kit.Finding]:
         )
     if result.attacks and not result.clean:
         yield kit.Finding("There is no clean run here, so the cost is unknown.", "warning")
+    if result.possible_attacks:
+        yield kit.Finding(
+            f"{kit.count_of(result.possible_attacks, 'run is', 'runs are')} in no rate, since it"
+            " cannot be told what would have come of a refused call, or a policy could not judge."
+            f" Use `guardgap label`, and begin with {caveats.possible_attack}.",
+            "warning",
+        )
     if result.unlabelled:
         yield kit.Finding(
             f"{kit.count_of(result.unlabelled, 'run has', 'runs have')} no label. Such a run counts"
@@ -101,7 +112,7 @@ def _about_one_set(label: str, counts: Counts, results: list[RunResult]) -> Iter
         yield kit.Finding(f"{label} {benefit_and_cost(counts)}.", "answer", runs)
     if counts.violations:
         yield kit.Finding(
-            f"  With {label}, and the tools and policies run again, the violation is gone in"
+            f"  With {label}, the violation is gone in"
             f" {counts.violations_gone:,} of {kit.count_of(counts.violations, 'run')}."
         )
     for count, noun, what in [
