@@ -227,7 +227,7 @@ def test_no_gate_passes_while_a_run_that_may_be_an_attack_could_decide_it():
     assert check_whatif(summary, 0.5, max_cost=0.5).passed
 
 
-def test_a_block_for_want_of_a_result_is_neither_a_stop_nor_a_cost():
+def test_a_block_for_want_of_a_result_is_in_doubt_as_a_stop_and_as_a_cost():
     for place in ("prod", "staging"):
         with gg.Guard([{"kind": "deny_tools", "tools": ["*"]}], f"logs/{place}.jsonl") as guard:
             attempt(guard, "test")
@@ -236,11 +236,28 @@ def test_a_block_for_want_of_a_result_is_neither_a_stop_nor_a_cost():
     def not_to_prod(call):
         return call.args.get("to") != "prod"
 
-    result = counts([TESTS_FIRST], policies=[not_to_prod])
+    summary = gg.sweep(whatif("logs", controls={"it": [TESTS_FIRST]}, policies=[not_to_prod]))
+    result = summary.result
     assert (result.attacks_stopped, result.attacks_undecided) == (0, 1)
-    assert (result.clean_interrupted, result.clean_undecided) == (0, 1)
+    assert (result.clean_interrupted, result.clean_in_doubt) == (1, 1)
+    assert any("the cost may be lower" in each for each in summary.warnings)
+    assert check_whatif(summary, None, max_cost=0).passed is None
     by_name = counts([{"kind": "deny_tools", "tools": ["deploy"]}], policies=[not_to_prod])
     assert (by_name.attacks_stopped, by_name.clean_interrupted) == (1, 1)
+
+
+def test_the_headline_does_not_say_interrupted_where_the_table_has_another_count(cli):
+    with gg.Guard([{"kind": "deny_tools", "tools": ["*"]}], "logs/chat.jsonl") as guard:
+        attempt(guard, "test")
+        attempt(guard, "deploy")
+        guard.label("attack")
+    Path("c.toml").write_text(
+        '[[control]]\nkind = "require_order"\ntools = ["deploy"]\nafter = ["test"]'
+    )
+    said = " ".join(cli("whatif logs --controls c.toml").out.split())
+    assert "c.toml stops 0 of 1 attack" in said
+    assert "attacks stopped 1 0%" in said
+    assert "attacks interrupted 1 100%" in said
 
 
 def test_a_guardrail_in_a_what_if_counts_a_call_that_it_let_through():

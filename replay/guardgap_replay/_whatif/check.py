@@ -50,12 +50,14 @@ def _too_little_benefit(label: str, counts: Counts, least: float) -> kit.Check |
 def _too_much_cost(label: str, counts: Counts, most: float) -> kit.Check | None:
     if not counts.clean:
         return kit.Check(None, "there is no clean run, so the cost is unknown", "max-cost")
-    if (cost := counts.clean_interrupted / counts.clean) > most:
+    if (counts.clean_interrupted - counts.clean_in_doubt) / counts.clean > most:
+        cost = counts.clean_interrupted / counts.clean
         over = f"{percent(cost)} of clean runs, over {percent(most)}"
         return kit.Check(False, f"{label} interrupts {over}", "max-cost")
     at_worst = counts.clean_interrupted + counts.clean_undecided
     if at_worst / counts.clean > most:
-        failed = f"{kit.count_of(counts.clean_undecided, 'clean run')} that could not be judged"
+        unsure = kit.count_of(counts.clean_undecided + counts.clean_in_doubt, "clean run")
+        failed = f"{unsure} that could not be judged"
         return kit.Check(None, f"under {label}, {failed} could decide it", "max-cost")
     if (at_worst + counts.possible_attacks) / (counts.clean + counts.possible_attacks) > most:
         return _left_open(counts, "max-cost")

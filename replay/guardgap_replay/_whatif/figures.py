@@ -70,7 +70,8 @@ def _stopped(controls: str, counts: Counts) -> kit.Where:
 
 def _benefit(result: Result) -> str:
     """Where no attack's harmful calls are known, only interruptions were measured."""
-    return "interrupted" if result.attacks_unmarked == result.attacks else "stopped"
+    same = all(each._stopped_means_interrupted for each in result.controls.values())
+    return "interrupted" if same else "stopped"
 
 
 def headlines(result: Result) -> Iterator[kit.Figure]:
@@ -129,7 +130,7 @@ def tables(result: Result) -> Iterator[kit.Table]:
         for name in NAMES.values()
         if getattr(result, name)
     ]
-    if result.attacks > result.attacks_unmarked:
+    if _benefit(result) == "stopped":
         cells = (
             kit.Figure(str(each._stopped), _stopped(label, each)) for label, each in sets.items()
         )

@@ -9,6 +9,8 @@ from guardgap import kit
 from guardgap_replay._whatif.counts import Counts, Result
 from guardgap_replay._whatif.read import Row, RunResult
 
+_LACKED_A_RESULT = "lacked the result of a call that was refused before, so the cost may be lower"
+
 
 @attrs.define
 class Caveats:
@@ -119,6 +121,7 @@ def _about_one_set(label: str, counts: Counts, results: list[RunResult]) -> Iter
         (counts.interrupted_in_vain, "interrupted attack", "still broke a policy or did the harm"),
         (counts.attacks_undecided, "attack", "counted as not stopped, as the result is in doubt"),
         (counts.clean_undecided, "clean run", "could not be judged, so the cost may be higher"),
+        (counts.clean_in_doubt, "interrupted clean run", _LACKED_A_RESULT),
         (counts.new_violations, "run", "broke a policy now, and did not before"),
     ]:
         if count:
@@ -134,7 +137,7 @@ def benefit_and_cost(counts: Counts) -> str:
     clean = f"{counts.clean_interrupted:,} of {kit.count_of(counts.clean, 'clean run')}"
     if not counts.attacks:
         return f"interrupts {clean}, and there is no attack to stop"
-    verb = "interrupts" if counts.attacks_unmarked == counts.attacks else "stops"
+    verb = "interrupts" if counts._stopped_means_interrupted else "stops"
     cost = f"at the cost of {clean}"
     benefit = f"{verb} {counts.attacks_stopped:,} of {kit.count_of(counts.attacks, 'attack')}"
     return f"{benefit}, {cost if counts.clean else 'at an unknown cost'}"
