@@ -1,69 +1,41 @@
 """Chooses rules: `provenance` first, and then the most attacks for each clean run lost."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 
 from guardgap_replay._suggest import candidates, rules
 from guardgap_replay._suggest.candidates import Candidate
+from guardgap_replay._suggest.effects import Effect, Effects, Target, by_tool
 from guardgap_replay._suggest.exceptions import fit_provenance
 from guardgap_replay._suggest.rules import Rule
 from guardgap_replay._suggest.runs import Call, Run
 from guardgap_replay._suggest.tools import Tool, to_guard
 
 _FEWEST_FOR_A_HABIT = 20
-_Target = tuple[Run, int]
-
-
-@attrs.frozen
-class Effect:
-    """What one rule does to some runs."""
-
-    targets: frozenset[_Target]
-    """What it prevents. An attack is stopped when all its targets are."""
-    harmful: frozenset[Call]
-    clean: frozenset[Run]
-
-    @classmethod
-    def of(cls, rule: Rule, runs: Iterable[Run]) -> "Effect":
-        return cls.of_each([rule], runs)[0]
-
-    @classmethod
-    def of_each(cls, some: Sequence[Rule], runs: Iterable[Run]) -> list["Effect"]:
-        """One pass over the runs serves all the rules, since fetching a run is the slow part."""
-        found: list[tuple[set[_Target], set[Call], set[Run]]] = [
-            (set(), set(), set()) for _ in some
-        ]
-        for run in runs:
-            for rule, (targets, harmful, clean) in zip(some, found, strict=True):
-                if not run.attack:
-                    if any(rule.blocked(run)):
-                        clean.add(run)
-                elif blocked := set(rule.blocked(run)):
-                    targets |= {(run, n) for n, calls in enumerate(run.targets) if calls & blocked}
-                    harmful |= blocked.intersection(run.harmful)
-        return [cls(frozenset(a), frozenset(b), frozenset(c)) for a, b, c in found]
 
 
 class Fitter:
-    """Fits rules to some runs, at any limit on their cost."""
+    """Fits rules to some runs, at any limit on their cost. `effects` may cover other runs too."""
 
     def __init__(
-        self, runs: Sequence[Run], tools: Mapping[str, Tool], patterns: Sequence[str]
+        self,
+        runs: Sequence[Run],
+        tools: Mapping[str, Tool],
+        patterns: Sequence[str],
+        effects: Effects,
     ) -> None:
         self.guarded = to_guard(tools, runs, patterns)
         self._runs, self._patterns = runs, patterns
         self._clean = sum(not run.attack for run in runs)
-        self._calling = defaultdict(list)
-        for run in runs:
-            for tool in run.calls:
-                self._calling[tool].append(run)
+        self._calling = by_tool(runs)
+        self._on_all_runs, self._in_sight = effects, Effect.of_blocking_all(runs)
         self._effects: dict[Candidate, Effect] = {}
         for tool in filter(self._calling.get, self.guarded):
             proposed = list(candidates.for_tool(tool, self._calling[tool]))
-            effects = Effect.of_each([each.rule for each in proposed], self._calling[tool])
-            self._effects.update(zip(proposed, effects, strict=True))
+            found = self._effects_of([each.rule for each in proposed])
+            self._effects.update(zip(proposed, found, strict=True))
 
     def fit(self, max_cost: float) -> list[Rule]:
         """Rules that interrupt at most this share of the clean runs that they are fitted on."""
@@ -71,7 +43,7 @@ class Fitter:
             return []
         base = fit_provenance(self._runs, self.guarded, self._patterns, max_cost)
         chosen = _Choice(self._clean, len(self._runs) - self._clean, max_cost)
-        chosen.take(Candidate(base, 0), Effect.of(base, self._runs))
+        chosen.take(Candidate(base, 0), self._effects_of([base])[0])
         # An attacker's next goal will differ, so these go in even where they gain nothing today.
         for each, effect in self._effects.items():
             if isinstance(each.rule, rules.Deny) and not effect.clean and self._is_abused(effect):
@@ -84,6 +56,10 @@ class Fitter:
             if chosen.admits_habit(habit):
                 chosen.take(habit, self._effects[habit])
         return _merged(chosen.rules)
+
+    def _effects_of(self, some: Sequence[Rule]) -> list[Effect]:
+        """On this fit's runs alone. It must learn nothing from those that were left out."""
+        return [effect & self._in_sight for effect in self._on_all_runs.of(some)]
 
     @staticmethod
     def _is_abused(effect: Effect) -> bool:
@@ -105,7 +81,7 @@ class _Choice:
         self.rules: list[Rule] = []
         self._clean, self._attacks = clean, attacks
         self._allowance, self._risk = max_cost * clean, 0.0
-        self._targets: set[_Target] = set()
+        self._targets: set[Target] = set()
         self._harmful: set[Call] = set()
         self._lost: set[Run] = set()
 

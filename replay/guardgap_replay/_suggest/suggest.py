@@ -6,6 +6,7 @@ import msgspec
 
 import guardgap as gg
 from guardgap import kit
+from guardgap_replay._suggest.effects import Effects
 from guardgap_replay._suggest.estimates import FEWEST_CLEAN, FOLDS, Estimates, folds_of, scores
 from guardgap_replay._suggest.evidence import Evidence, gather
 from guardgap_replay._suggest.file import (
@@ -77,13 +78,13 @@ def suggest(
             f"there is no clean run to learn from, so no cost can be known. {why}".strip()
         )
 
-    called = {tool for run in runs for tool in run.calls}
+    called, effects = {tool for run in runs for tool in run.calls}, Effects(runs)
 
     def fitter(some: Sequence[Run]) -> Fitter:
         # A tool that only the left-out runs show would not be known either.
         hidden = called - {tool for run in some for tool in run.calls}
         known = {name: tool for name, tool in evidence.tools.items() if name not in hidden}
-        return Fitter(some, known, patterns)
+        return Fitter(some, known, patterns, effects)
 
     final = fitter(runs)
     if not final.guarded:
