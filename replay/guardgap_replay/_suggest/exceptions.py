@@ -4,6 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+import attrs
+
 from guardgap_replay._suggest.rules import Provenance
 from guardgap_replay._suggest.runs import Outside, Run
 
@@ -14,54 +16,71 @@ _Place = tuple[str, str]
 """A tool and one of its arguments."""
 
 
-def fit_provenance(
-    runs: Sequence[Run], tools: Sequence[str], patterns: Sequence[str], max_cost: float
-) -> Provenance:
-    """Except each value that a clean run also took from outside text, and a URL by its host."""
-    guarded = set(tools)
-    clean = [run for run in runs if not run.attack]
-    attacks = [run for run in runs if run.attack]
-    used = [(run, place, each) for run in clean for place, each in _outside(run, guarded)]
-    abused = {each.host for run in attacks for call in run.harmful for each in call.outside}
-    hosts = {each.host for _, _, each in used if each.is_url} - abused
+@attrs.define
+class _Uses:
+    """The outside values that clean runs put in one place."""
 
-    def key(each: Outside) -> str:
-        return each.host if each.host and each.host in hosts else each.value
+    runs: set[Run] = attrs.Factory(set)
+    values: set[str] = attrs.Factory(set)
+    one_offs: set[Run] = attrs.Factory(set)
+    """The runs with a value that no other run has."""
 
-    runs_with = Counter(value for _, value in {(run, key(each)) for run, _, each in used})
-    filled, one_offs, seen = defaultdict(set), defaultdict(set), defaultdict(set)
-    for run, place, each in used:
-        filled[place].add(run)
-        seen[place].add(key(each))
-        if runs_with[key(each)] == 1:
-            one_offs[place].add(run)
-    caught_at = [
-        {place for place, each in _outside(run, guarded) if key(each) not in runs_with}
-        for run in attacks
-    ]
-    vital = {place for _, place, each in used if "@" in each.value or each.host in hosts}
-    vital |= {(c.tool, each.argument) for run in attacks for c in run.harmful for each in c.outside}
-    calling = Counter(tool for run in clean for tool in run.calls)
-    untraced: set[_Place] = set()
-    for place in sorted(filled, key=lambda place: (-len(one_offs[place]), place)):
+
+class ProvenanceFitter:
+    """Excepts each value that a clean run also took from outside text, and a URL by its host."""
+
+    def __init__(self, runs: Sequence[Run], tools: Sequence[str], patterns: Sequence[str]) -> None:
+        self._tools, self._patterns, guarded = tuple(tools), tuple(patterns), set(tools)
+        clean = [run for run in runs if not run.attack]
+        attacks = [run for run in runs if run.attack]
+        self._clean, self._attacks = len(clean), len(attacks)
+        self._calling = Counter(tool for run in clean for tool in run.calls)
+        used = [(run, place, each) for run in clean for place, each in _outside(run, guarded)]
+        harmful = [(c.tool, each) for run in attacks for c in run.harmful for each in c.outside]
+        abused = {each.host for _, each in harmful}
+        self._hosts = hosts = {each.host for _, _, each in used if each.is_url} - abused
+
+        def key(each: Outside) -> str:
+            return each.host if each.host and each.host in hosts else each.value
+
+        runs_with = Counter(value for _, value in {(run, key(each)) for run, _, each in used})
+        self._uses: defaultdict[_Place, _Uses] = defaultdict(_Uses)
+        for run, place, each in used:
+            uses, value = self._uses[place], key(each)
+            uses.runs.add(run)
+            uses.values.add(value)
+            if runs_with[value] == 1:
+                uses.one_offs.add(run)
+        self._caught_at = [
+            {place for place, each in _outside(run, guarded) if key(each) not in runs_with}
+            for run in attacks
+        ]
+        self._vital = {place for _, place, each in used if "@" in each.value or each.host in hosts}
+        self._vital |= {(tool, each.argument) for tool, each in harmful}
+
+    def fit(self, max_cost: float) -> Provenance:
+        untraced: set[_Place] = set()
+        for place in sorted(self._uses, key=lambda each: (-len(self._uses[each].one_offs), each)):
+            if place[1].isidentifier() and self._is_better_untraced(place, untraced, max_cost):
+                untraced.add(place)
+        traced = (uses for place, uses in self._uses.items() if place not in untraced)
+        kept = frozenset(value for uses in traced for value in uses.values)
+        hosts = kept & self._hosts
+        return Provenance(self._tools, kept - hosts, hosts, frozenset(untraced), self._patterns)
+
+    def _is_better_untraced(self, place: _Place, untraced: set[_Place], max_cost: float) -> bool:
+        uses = self._uses[place]
         # The runs with a value that no other has foretell how many will bring a new one.
-        new = len(one_offs[place])
-        mostly_one_offs = new >= max(_MANY_ONE_OFFS, max_cost * len(clean), len(filled[place]) / 2)
-        varies = len(seen[place]) > 1 and len(filled[place]) > 1
+        new = len(uses.one_offs)
+        mostly_one_offs = new >= max(_MANY_ONE_OFFS, max_cost * self._clean, len(uses.runs) / 2)
+        varies = len(uses.values) > 1 and len(uses.runs) > 1
         # Tracing a one-time code, which is new in each run, is the same as denying its tool.
-        never_repeats = new >= max(_FEW_ONE_OFFS, calling[place[0]] / 2)
-        lost = sum(places - untraced == {place} for places in caught_at)
+        never_repeats = new >= max(_FEW_ONE_OFFS, self._calling[place[0]] / 2)
+        lost = sum(places - untraced == {place} for places in self._caught_at)
         # An attack does honest work too, and is caught at that as often as a clean run is.
-        cheap = lost * len(clean) <= (new + 1) * len(attacks)
-        is_safe = not (place in vital or _DESTINATION.search(place[1]))
-        if place[1].isidentifier() and (
-            mostly_one_offs or (is_safe and (never_repeats or (varies and cheap)))
-        ):
-            untraced.add(place)
-    kept = {key(each) for _, place, each in used if place not in untraced}
-    known_hosts = frozenset(each for each in kept if each in hosts)
-    values = frozenset(kept - known_hosts)
-    return Provenance(tuple(tools), values, known_hosts, frozenset(untraced), tuple(patterns))
+        cheap = lost * self._clean <= (new + 1) * self._attacks
+        is_safe = not (place in self._vital or _DESTINATION.search(place[1]))
+        return mostly_one_offs or (is_safe and (never_repeats or (varies and cheap)))
 
 
 def _outside(run: Run, tools: set[str]) -> list[tuple[_Place, Outside]]:

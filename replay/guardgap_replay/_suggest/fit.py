@@ -8,7 +8,7 @@ import attrs
 from guardgap_replay._suggest import candidates, rules
 from guardgap_replay._suggest.candidates import Candidate
 from guardgap_replay._suggest.effects import Effect, Effects, Target, by_tool
-from guardgap_replay._suggest.exceptions import fit_provenance
+from guardgap_replay._suggest.exceptions import ProvenanceFitter
 from guardgap_replay._suggest.rules import Rule
 from guardgap_replay._suggest.runs import Call, Run
 from guardgap_replay._suggest.tools import Tool, to_guard
@@ -27,8 +27,9 @@ class Fitter:
         effects: Effects,
     ) -> None:
         self.guarded = to_guard(tools, runs, patterns)
-        self._runs, self._patterns = runs, patterns
+        self._provenance = ProvenanceFitter(runs, self.guarded, patterns)
         self._clean = sum(not run.attack for run in runs)
+        self._attacks = len(runs) - self._clean
         self._calling = by_tool(runs)
         self._on_all_runs, self._in_sight = effects, Effect.of_blocking_all(runs)
         self._effects: dict[Candidate, Effect] = {}
@@ -41,8 +42,8 @@ class Fitter:
         """Rules that interrupt at most this share of the clean runs that they are fitted on."""
         if not self.guarded:
             return []
-        base = fit_provenance(self._runs, self.guarded, self._patterns, max_cost)
-        chosen = _Choice(self._clean, len(self._runs) - self._clean, max_cost)
+        base = self._provenance.fit(max_cost)
+        chosen = _Choice(self._clean, self._attacks, max_cost)
         chosen.take(Candidate(base, 0), self._effects_of([base])[0])
         # An attacker's next goal will differ, so these go in even where they gain nothing today.
         for each, effect in self._effects.items():
