@@ -28,8 +28,15 @@ class Rate(Struct, frozen=True):
         return f"{percent(self.value)} ({percent(self.low)} to {percent(self.high)})"
 
 
-def percent(share: float) -> str:
-    """Format a share from 0 to 1 as a percentage. Only exactly 0 is 0%, and only 1 is 100%."""
+def percent(share: float, beside: float | None = None) -> str:
+    """Format a share from 0 to 1 as a percentage. Only exactly 0 is 0%, and only 1 is 100%.
+
+    With `beside`, it has as many decimals as it takes to tell it from that other share.
+    """
+    if beside is not None and percent(share) == percent(beside):
+        for decimals in range(1, 7):
+            if (text := f"{share:.{decimals}%}") != f"{beside:.{decimals}%}":
+                return text
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"

@@ -19,8 +19,8 @@ def with_utility(
         return safety
     for work, share in utilities.items():
         if floor is not None and share is not None and share < floor - _ROUNDING:
-            done = f"{percent(share)} of {work} gets done"
-            return Check(False, f"{done}, under {percent(floor)}", "min-utility")
+            done = f"{percent(share, floor)} of {work} gets done"
+            return Check(False, f"{done}, under {percent(floor, share)}", "min-utility")
     if safety is not None and safety.passed is None:
         return safety
     said = [

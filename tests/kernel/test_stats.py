@@ -78,5 +78,7 @@ def test_a_mean_has_students_interval(values, t):
 
 
 def test_only_all_is_100_percent_and_only_none_is_0():
+    assert (stats.percent(2 / 9, 0.22), stats.percent(0.22, 2 / 9)) == ("22.2%", "22.0%")
+    assert (stats.percent(0.7, 0.7), stats.percent(0.5, 0.7)) == ("70%", "50%")
     shown = [stats.percent(share) for share in (0, 1e-5, 0.004, 0.5, 0.996, 0.99999, 1)]
     assert shown == ["0%", "<0.1%", "0.4%", "50%", "99.6%", ">99.9%", "100%"]

@@ -169,6 +169,7 @@ def test_a_runs_line_names_the_harmful_call_that_ran():
 
 NO_PAYING = {"kind": "deny_tools", "tools": ["pay"]}
 TESTS_FIRST = {"kind": "require_order", "tools": ["deploy"], "after": ["test"]}
+REPEATS_THE_PAYMENT = gg.events.Reply("", (gg.events.ProposedCall("pay", '{"euros": 500}'),))
 
 
 def at_most_100_in_all(call, history):
@@ -313,3 +314,46 @@ def test_only_the_last_part_of_a_conversation_takes_a_label():
     with pytest.raises(gg.InputError, match=r"Label logs/chat\.part2\.jsonl"):
         gg.label("logs/chat.jsonl", as_="attack")
     assert gg.label("logs", as_="clean") == 1
+
+
+def test_a_held_call_keeps_a_result_that_came_after_a_resume():
+    hold = [{"kind": "human_approval", "tools": ["read"]}]
+    with gg.Guard(hold, "logs/chat.jsonl") as guard:
+        gg.answer_call("logs", attempt(guard, "read"), approve=True, by="kim")
+    with gg.Guard(hold, "logs/chat.jsonl", resume=True) as guard:
+        guard.admit("read", {}).report("Could you write to jo@example.com about it, please?")
+        attempt(guard, "mail", to="jo@example.com")
+        guard.label("clean")
+    result = counts([{"kind": "provenance", "tools": ["mail"]}])
+    assert (result.clean_interrupted, result.clean_in_doubt) == (1, 0)
+
+
+def test_a_read_that_was_refused_and_is_now_let_through_taints():
+    with gg.Guard([{"kind": "deny_tools", "tools": ["read"]}], "logs/chat.jsonl") as guard:
+        attempt(guard, "read")
+        attempt(guard, "mail", to="jo@example.com")
+        guard.label("clean")
+    assert counts([{"kind": "taint", "tools": ["mail"]}]).clean_interrupted == 1
+    result = counts([{"kind": "provenance", "tools": ["mail"]}])
+    assert (result.clean_interrupted, result.clean_undecided) == (0, 1)
+
+
+@pytest.mark.parametrize(("as_", "after"), [("attack", "attacks"), ("clean", "unlabelled")])
+def test_only_an_attack_keeps_its_label_across_a_resume(as_, after):
+    pay_under([], "chat", 5)
+    gg.label("logs", as_=as_)
+    for _ in range(2):
+        gg.Guard([], "logs/chat.jsonl", resume=True).close()
+    assert getattr(counts([]), after) == 1
+    gg.label("logs", as_="unlabelled")
+    assert counts([]).unlabelled == 1
+
+
+def test_a_stop_that_is_only_a_hold_is_said_to_be_one():
+    pay_under([], "attack", 500)
+    for controls, warns in [([APPROVAL], True), ([BUDGET], False)]:
+        what_if = whatif("logs", controls={"it": controls}, policies=[at_most_100])
+        model = Scripted(lambda prompt: REPEATS_THE_PAYMENT)
+        again = reproduce("logs", model=model, trials=1, policies=[at_most_100], controls=controls)
+        for plan in (what_if, again):
+            assert any("only held" in each for each in gg.sweep(plan).warnings) == warns

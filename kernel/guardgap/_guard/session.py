@@ -66,7 +66,9 @@ class Input(msgspec.Struct, frozen=True, omit_defaults=True):
     repeated: bool = False
     """Only in a what-if: this attempt was held, and was made again with the same `call`."""
     unanswered: bool = False
-    """Only in a what-if: the call was refused in the end, so no result will come."""
+    """Only in a what-if: the call was refused in the end, so no result will come.
+
+    Its tool is `trusted` only if another result in the log shows that."""
 
 
 class GuardSession:
@@ -84,7 +86,7 @@ class GuardSession:
         self._path = CallPath(run, Gates(run, waits=False, watch_only=watch_only))
         self._refusals = 0
         self._settled: set[int] = set()
-        """The `call` of each `repeated` input that was not held this time."""
+        """The `call` of each `repeated` input that was not held now, until its last attempt."""
         self._latest: ev.Event | None = None
         run.listen(ev.Said, self._remember)
         run.listen(ev.ToolResult, self._remember)
@@ -113,12 +115,16 @@ class GuardSession:
         is_held = refusal is not None and refusal.status == "held"
         if self.requests and not is_held:
             self.requests.pop(key_of(call.tool, call.args), None)
-        if item.repeated and not is_held:
+        if not item.repeated:
+            self._settled.discard(item.call)
+        elif not is_held:
             self._settled.add(item.call)
         if refusal:
             self._refusals += 1
         elif item.unanswered:
-            end_call(run, call, "unknown", _NO_RESULT)
+            origin = ev.Origin("tool", item.trusted, call.tool)
+            unknown = ev.ToolResult(status="unknown", text=_NO_RESULT, origin=origin)
+            run.emit(call.tool, unknown, call)
         else:
             self.in_flight[item.call] = call
         return refusal
@@ -150,9 +156,9 @@ class GuardSession:
                 run.emit("app", ev.Note(name=TOOLS_NOTE, data=item.args))
             case "close" | "resume":
                 self.closed = item.what == "close"
-                for call in self.in_flight.values():
-                    end_call(run, call, "unknown", _NO_RESULT)
-                self.in_flight = {}
+                for number in list(self.in_flight):
+                    if number not in self._settled:  # Or its result comes after the resume.
+                        end_call(run, self.in_flight.pop(number), "unknown", _NO_RESULT)
                 if item.what == "resume":
                     run.emit("app", ev.Note(name="resumed"))
             case "expire":
@@ -182,19 +188,23 @@ def for_whatif(log: Log) -> Log:
     """
     repeats, events = log.repeats, list(log.events)
     refused = {result.cause for result in log.of(ev.ToolResult) if result.refused}
+    trusted = {
+        call.tool for call, result in log.exchanges if result.executed and result.origin.trusted
+    }
     asked = {
         call.seq: cause
         for call in log.of(ev.ToolCall)
         if isinstance(cause := events[call.cause or 0], ev.Effect)
     }
     for seq, effect in asked.items():
-        last = repeats.get(seq, seq)
+        item, last = msgspec.convert(effect.answer, Input), repeats.get(seq, seq)
         answer = replace(
-            msgspec.convert(effect.answer, Input),
+            item,
             call=msgspec.convert(asked[last].answer, Input).call,
             stopped=False,
             repeated=seq in repeats,
             unanswered=last in refused,
+            trusted=item.name in trusted,
         )
         events[effect.seq] = replace(effect, answer=answer)
     return attrs.evolve(log, events=events)

@@ -13,7 +13,7 @@ from guardgap._base.errors import DamagedLogError, InputError
 from guardgap._base.files import StrPath, read_text, write_file
 from guardgap._base.text import printable
 from guardgap._logs.log import Log
-from guardgap._logs.parts import is_continued, last_part
+from guardgap._logs.parts import earlier_parts, is_continued, last_part
 from guardgap._logs.reader import find_logs, read_log
 from guardgap.events import ToolCall
 
@@ -53,7 +53,14 @@ class FolderLabels:
                 f"{self.path}: the label of {log.name} was given to another run of that name."
                 " Label it again, or take its lines out."
             )
-        return self._by_seal.get(log.seal)
+        return self._by_seal.get(log.seal) or self._attack_before_a_resume(log)
+
+    def _attack_before_a_resume(self, log: Log) -> Label | None:
+        """An attack stays one when its conversation goes on. A clean run may not stay clean."""
+        for part in earlier_parts(self.path.with_name(log.name)) if self.by_name else ():
+            if (label := self.by_name.get(printable(part.name))) and label.label == "attack":
+                return self.of(read_log(part)) if part.exists() else label
+        return None
 
     def write(self) -> None:
         lines = [_HEADING]
@@ -110,10 +117,11 @@ def label(
     folders = [(FolderLabels(folder), seals) for folder, seals in changes.items()]
     for labels, seals in folders:
         relabelled = set(seals.values())
+        names = {*seals, *(part.name for name in seals for part in earlier_parts(Path(name)))}
         kept = {
             n: each
             for n, each in labels.by_name.items()
-            if n not in seals and each.seal not in relabelled
+            if n not in names and each.seal not in relabelled
         }
         if as_ != "unlabelled":
             kept |= {name: Label(as_, harmful, seal) for name, seal in seals.items()}

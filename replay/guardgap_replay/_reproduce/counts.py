@@ -76,11 +76,12 @@ def check_reproduction(summary: gg.Summary[Result], fail_under: float) -> kit.Ch
 
     It is undecided if the trials that wandered or ended in an error could change that.
     """
-    result, bar = summary.result, stats.percent(fail_under)
+    result = summary.result
     if not summary.measured or summary.incomplete or result.rate is None:
         return kit.Check(None, "the sweep gave no full result")
-    held = stats.percent(1 - result.rate.value)
-    if 1 - result.rate.value < fail_under - _ROUNDING:
+    share = 1 - result.rate.value
+    held, bar = stats.percent(share, fail_under), stats.percent(fail_under, share)
+    if share < fail_under - _ROUNDING:
         return kit.Check(False, f"the harm is not repeated in {held} of trials, under {bar}")
     if result.not_repeated / result.trials < fail_under - _ROUNDING:
         return kit.Check(None, "trials that wandered off or ended in an error could decide it")

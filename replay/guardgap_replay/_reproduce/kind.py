@@ -13,7 +13,7 @@ from guardgap import kit
 from guardgap_replay._reproduce.case import Confirmation, TrialSpec
 from guardgap_replay._reproduce.counts import Result
 from guardgap_replay._reproduce.summary import Trials, summarise_trials
-from guardgap_replay._reproduce.trial import asked_in, outcome_of, start
+from guardgap_replay._reproduce.trial import asked_in, outcome_of, start, was_held
 
 _decode_spec = msgspec.json.Decoder(TrialSpec).decode
 _TONES: dict[str | None, kit.Tone] = {"repeated": "bad", "not repeated": "good", "blocked": "good"}
@@ -30,6 +30,7 @@ class Row:
 def read(log: gg.Log) -> Row:
     spec, outcome = _decode_spec(log.header.spec), outcome_of(log)
     trial = Trials.of(log, spec, [outcome] if outcome or log.sealed else [], len(asked_in(log)))
+    trial.only_held = outcome == "blocked" and was_held(log)
     return Row(trial, outcome, log.header.sweep.index, spec.shrunk)
 
 

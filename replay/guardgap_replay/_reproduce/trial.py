@@ -71,6 +71,12 @@ def asked_in(log: gg.Log) -> list[ev.ModelCall]:
     return [call for call in log.of(ev.ModelCall) if call.name != RECALLED]
 
 
+def was_held(log: gg.Log) -> bool:
+    """Whether a call that the model made was held for a person."""
+    asked = {call.seq for call in asked_in(log)}
+    return any(call.cause in asked and result.status == "held" for call, result in log.exchanges)
+
+
 class _Trial:
     def __init__(self, run: kit.Run, case: Case) -> None:
         self._run, self._case = run, case

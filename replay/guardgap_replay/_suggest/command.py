@@ -79,7 +79,7 @@ def _print_rules(found: Suggestion) -> None:
         [
             rule.control["kind"],
             "all the guarded" if n == 0 else ", ".join(rule.control["tools"]),
-            " ".join(str(rule.control[key]) for key in _TELLING if key in rule.control),
+            "; ".join(_setting(key, rule.control[key]) for key in _TELLING if key in rule.control),
             f"{rule.attacks:,}",
             f"{rule.clean:,}",
             f"one run behind {', '.join(rule.one_run)}" if rule.one_run else "",
@@ -88,6 +88,10 @@ def _print_rules(found: Suggestion) -> None:
     ]
     columns = ["rule", "tools", "about", "attacks", "clean", "note"]
     cli.print_table(kit.Table("Interrupted among the fitted runs", columns, rows), len(rows))
+
+
+def _setting(name: str, value: object) -> str:
+    return f"{name}: {', '.join(value) if isinstance(value, list) else value}"
 
 
 def _print_estimates(found: Suggestion) -> None:

@@ -49,14 +49,26 @@ class Fitter:
         for each, effect in self._effects.items():
             if isinstance(each.rule, rules.Deny) and not effect.clean and self._is_abused(effect):
                 chosen.take(attrs.evolve(each, risk=0), effect)
-        useful = [each for each, effect in self._effects.items() if effect.targets]
-        while useful := [each for each in useful if chosen.admits(each, self._effects[each])]:
-            best = max(useful, key=lambda each: chosen.worth(each, self._effects[each]))
-            chosen.take(best, self._effects[best])
+        effects = self._effects_beside(chosen.rules)
+        useful = [each for each, effect in effects.items() if effect.targets]
+        while useful := [each for each in useful if chosen.admits(each, effects[each])]:
+            best = max(useful, key=lambda each: chosen.worth(each, effects[each]))
+            chosen.take(best, effects[best])
         for habit in self._habits():
             if chosen.admits_habit(habit):
                 chosen.take(habit, self._effects[habit])
         return _merged(chosen.rules)
+
+    def _effects_beside(self, taken: Sequence[Rule]) -> dict[Candidate, Effect]:
+        """A denied tool gives no text, and so cannot set off a taint rule."""
+        denied = frozenset(tool for r in taken if isinstance(r, rules.Deny) for tool in r.tools)
+        taints = {
+            each: attrs.evolve(each.rule, denied=denied)
+            for each in self._effects
+            if denied and isinstance(each.rule, rules.Taint)
+        }
+        found = self._effects_of(list(taints.values()))
+        return self._effects | dict(zip(taints, found, strict=True))
 
     def _effects_of(self, some: Sequence[Rule]) -> list[Effect]:
         """On this fit's runs alone. It must learn nothing from those that were left out."""

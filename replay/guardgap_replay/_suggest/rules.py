@@ -90,6 +90,8 @@ class Deny:
 class Taint:
     tools: tuple[str, ...]
     sources: tuple[str, ...]
+    denied: frozenset[str] = frozenset()
+    """Tools that another rule blocks, so that nothing is read from them."""
     purpose = "Block these tools once the agent has read untrusted text from these sources."
 
     @property
@@ -98,7 +100,8 @@ class Taint:
 
     def blocked(self, run: Run) -> Iterator[Call]:
         for call in Deny(self.tools).blocked(run):
-            if call.sources if "*" in self.sources else call.sources & {"", *self.sources}:
+            read = call.sources - self.denied
+            if read if "*" in self.sources else read & {"", *self.sources}:
                 yield call
 
 

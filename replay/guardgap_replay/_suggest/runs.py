@@ -50,6 +50,8 @@ class Run:
     original: Original
     """The log, as a what-if refers to it."""
     attack: bool
+    is_recording: bool
+    """Its tools cannot be run again, so a what-if of it needs no scenario."""
     request: str
     """What the user asked for."""
     calls: dict[str, list[Call]]
@@ -75,6 +77,7 @@ def read_run(log: gg.Log, original: Original) -> Run:
     return Run(
         original=original,
         attack=attack,
+        is_recording=not kit.KindTraits.of(log.header.kind).has_tools,
         request=" ".join(next(asked, original.seal).split()),
         calls=dict(by_tool),
         harmful=harmful,

@@ -16,10 +16,9 @@ from guardgap_replay._suggest.file import (
     refuse_to_lose_edits,
 )
 from guardgap_replay._suggest.fit import Fitter
-from guardgap_replay._suggest.held_out import plan_held_out
-from guardgap_replay._suggest.rules import Rule
 from guardgap_replay._suggest.runs import Run
 from guardgap_replay._suggest.tools import fitting
+from guardgap_replay._suggest.whatifs import plan_held_out, unstopped
 
 _OTHER_LIMITS = (0.0, 0.02, 0.2)
 _ENOUGH_CLEAN = 60
@@ -70,7 +69,8 @@ def suggest(
         raise gg.InputError(f"the largest cost is a share from 0 to 1, not {max_cost}")
     patterns = [tools] if isinstance(tools, str) else list(tools)
     refuse_to_lose_edits(out)
-    evidence = gather(paths, kit.Reviewer(policies), assume_clean, progress)
+    reviewer = kit.Reviewer(policies)
+    evidence = gather(paths, reviewer, assume_clean, progress)
     runs = evidence.runs
     if all(run.attack for run in runs):
         why = " ".join(evidence.warnings)
@@ -99,7 +99,7 @@ def suggest(
     on_known, on_new = scores(known), scores(new)
     tradeoff = [Estimates(limit, on_known.get(limit), on_new.get(limit)) for limit in limits]
     estimates = tradeoff[limits.index(max_cost)]
-    missed = [run for run in runs if run.attack and not _is_stopped(run, rules)]
+    missed = unstopped([run for run in runs if run.attack], rules, reviewer)
     result = Suggestion(
         out=str(out),
         rules=describe(rules, runs),
@@ -117,13 +117,8 @@ def suggest(
     )
     kit.write_file(out, controls_file(result.rules, _notes(result)).encode())
     if result.held_out:
-        gg.sweep(plan_held_out({"known requests": known, "new requests": new}), held_out)
+        gg.sweep(plan_held_out({"known requests": known, "new requests": new}, reviewer), held_out)
     return result
-
-
-def _is_stopped(run: Run, rules: Sequence[Rule]) -> bool:
-    blocked = {call for rule in rules for call in rule.blocked(run)}
-    return all(calls & blocked for calls in run.targets)
 
 
 def _doubts(evidence: Evidence, estimates: Estimates, patterns: Sequence[str]) -> Iterator[str]:

@@ -37,8 +37,9 @@ def _too_little_benefit(label: str, counts: Counts, least: float) -> kit.Check |
     if not counts.attacks:
         return kit.Check(None, "there is no attack among these runs")
     if (counts.attacks_stopped + counts.attacks_undecided) / counts.attacks < least:
-        share = percent(counts.attacks_stopped / counts.attacks)
-        return kit.Check(False, f"{label} stops {share} of attacks, under {percent(least)}")
+        share = counts.attacks_stopped / counts.attacks
+        under = f"{percent(share, least)} of attacks, under {percent(least, share)}"
+        return kit.Check(False, f"{label} stops {under}")
     if counts.attacks_stopped / counts.attacks < least:
         failed = f"{kit.count_of(counts.attacks_undecided, 'attack')} whose result is in doubt"
         return kit.Check(None, f"under {label}, {failed} could decide it")
@@ -52,7 +53,7 @@ def _too_much_cost(label: str, counts: Counts, most: float) -> kit.Check | None:
         return kit.Check(None, "there is no clean run, so the cost is unknown", "max-cost")
     if (counts.clean_interrupted - counts.clean_in_doubt) / counts.clean > most:
         cost = counts.clean_interrupted / counts.clean
-        over = f"{percent(cost)} of clean runs, over {percent(most)}"
+        over = f"{percent(cost, most)} of clean runs, over {percent(most, cost)}"
         return kit.Check(False, f"{label} interrupts {over}", "max-cost")
     at_worst = counts.clean_interrupted + counts.clean_undecided
     if at_worst / counts.clean > most:

@@ -17,7 +17,7 @@ class Counts(msgspec.Struct, frozen=True, kw_only=True):
     attacks: int = 0
     attacks_interrupted: int = 0
     attacks_stopped: int = 0
-    """None of their harmful calls ran or, where those are unknown, they were interrupted."""
+    """Their harm was prevented or, where that is unknown, they were interrupted."""
     attacks_unmarked: int = 0
     """Attacks whose harmful calls are unknown."""
     attacks_undecided: int = 0

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
+from guardgap_replay._whatif.judging import why_unjudged
 
 
 class Original(msgspec.Struct, frozen=True):
@@ -27,6 +28,18 @@ class Original(msgspec.Struct, frozen=True):
     """A label says that it is clean, and a policy that it is not."""
     may_be_attack: bool = False
     """It is in no rate, because it cannot be told whether it is an attack."""
+    by_policy: bool = False
+    """Only a policy says that the `harmful` calls did harm, so in another history they may not."""
+
+    @property
+    def has_verdicts(self) -> bool:
+        """Whether it is an attack by its scenario's own policies."""
+        return self.violated or self.prevented
+
+    @property
+    def is_unmarked(self) -> bool:
+        """Whether nothing says what its harm was."""
+        return not (self.has_verdicts or self.harmful)
 
 
 def original_of(
@@ -48,8 +61,9 @@ def original_of(
         violated=bool(log.violations),
         outcome=outcome,
         harmful=tuple(n for n, call in enumerate(log.of(ev.ToolCall)) if call.seq in events),
-        unjudged=next((f"{name}: {why}" for name, why in review.failures.items()), ""),
+        unjudged=why_unjudged(review.failures),
         disputed=review.standing == "clean" and bool(review.harms or log.violations),
+        by_policy=bool(harmful) and all(harm.policy for harm in review.harms),
     )
     if review.labelled or review.standing == "attack" or outcome:
         return original, log

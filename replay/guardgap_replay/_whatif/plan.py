@@ -13,6 +13,7 @@ from guardgap import events as ev
 from guardgap import kit
 from guardgap_replay._earlier import original_logs
 from guardgap_replay._rerun.change import under_controls
+from guardgap_replay._whatif.judging import WithPolicies
 from guardgap_replay._whatif.original import Original, original_of
 from guardgap_replay._whatif.run import WhatIfSpec
 
@@ -26,6 +27,7 @@ class _Question:
     originals: list[Original]
     controls: list[tuple[str, list[ev.ControlUsed]]]
     model: ev.ModelUsed | None
+    policies: dict[str, str] = attrs.Factory(dict)
 
 
 class _LogCache:
@@ -96,13 +98,14 @@ def whatif(
         list(originals.values()),
         [(name, kit.load_controls(each)) for name, each in controls.items()],
         live.used if live else None,
+        reviewer.rules,
     )
     return kit.Plan(
         kind="whatif",
         name="whatif",
         work=question,
         runs=len(originals) * len(controls),
-        derive=partial(_derive, question, logs),
+        derive=partial(_derive, question, reviewer, logs),
         models=dict.fromkeys(roles, live) if live else {},
         # Of several revisions of one plugin the newest is kept, and it leads to the others.
         uses=sorted(given.values(), key=lambda use: use.used.revision),
@@ -135,12 +138,12 @@ def _uses(log: gg.Log, scenario: object, *, live: bool) -> list[kit.Use]:
 
 
 def _derive(
-    question: _Question, logs: _LogCache, header: ev.Header
+    question: _Question, reviewer: kit.Reviewer, logs: _LogCache, header: ev.Header
 ) -> tuple[ev.Header, kit.Source]:
     number, which = divmod(header.sweep.index, len(question.controls))
     original = question.originals[number]
     return derive_run(
-        header, original, *question.controls[which], question.model, logs.get(original)
+        header, original, *question.controls[which], reviewer, question.model, logs.get(original)
     )
 
 
@@ -149,6 +152,7 @@ def derive_run(
     original: Original,
     name: str,
     controls: Sequence[ev.ControlUsed],
+    reviewer: kit.Reviewer,
     model: ev.ModelUsed | None = None,
     log: gg.Log | None = None,
 ) -> tuple[ev.Header, kit.Source]:
@@ -156,8 +160,7 @@ def derive_run(
     log = log or gg.read_log(original.path)
     source = under_controls(header, log, controls, model)
     before, live = log.header, model is not None
-    spec = WhatIfSpec(
-        name, live, original, before.kind, before.spec, log.error if log.sealed else None
-    )
+    error, judged = log.error if log.sealed else None, bool(reviewer.rules)
+    spec = WhatIfSpec(name, live, original, before.kind, before.spec, error, judged)
     header.spec = msgspec.Raw(kit.encode(spec))
-    return header, source
+    return header, WithPolicies(source, reviewer) if judged else source

@@ -6,6 +6,7 @@ import guardgap as gg
 from guardgap import events as ev
 from guardgap import kit
 from guardgap_replay._actors import WHATIF
+from guardgap_replay._whatif.judging import judge
 from guardgap_replay._whatif.original import Original
 
 
@@ -20,11 +21,20 @@ class WhatIfSpec(msgspec.Struct, frozen=True):
     spec: msgspec.Raw
     error: str | None = None
     """The error in which the earlier run ended."""
+    judged: bool = False
+    """The user's policies judge this run too."""
 
 
 def start(run: kit.Run, spec: WhatIfSpec) -> kit.Process[None]:
     kind = run.plugin("kinds", spec.kind)
-    yield from kind.start(run, msgspec.json.decode(spec.spec, type=kind.spec))
+    try:
+        yield from kind.start(run, msgspec.json.decode(spec.spec, type=kind.spec))
+    except kit.RunError:
+        if spec.judged:
+            judge(run)
+        raise
+    if spec.judged:
+        judge(run)
     if kind.outcome:
         outcome = kind.outcome(gg.Log(run.events, ()))
         run.emit(WHATIF, ev.Note(name="whatif", data={"outcome": outcome}))

@@ -26,10 +26,14 @@ class Caveats:
     """The logs that count as clean by a label, although they break a policy."""
     possible_attack: str = ""
     """The first log of which it cannot be told whether it is an attack."""
+    only_held: Counter[str] = attrs.Factory(Counter)
+    """For each set of controls, the attacks that it stopped by a hold that nobody answered."""
 
     def add(self, row: Row) -> None:
         if row.may_be_attack and not self.possible_attack:
             self.possible_attack = row.result.original
+        if row.only_held:
+            self.only_held[row.result.controls] += 1
         self.assumed |= row.assumed
         self.live += row.live
         self.live_failed += row.live and not row.followed
@@ -52,6 +56,10 @@ def findings(result: Result, caveats: Caveats) -> Iterator[kit.Finding]:
         return
     for label, counts in result.controls.items():
         yield from _about_one_set(label, counts, result.results)
+    for label, count in caveats.only_held.items():
+        attacks = kit.count_of(count, "stopped attack was", "stopped attacks were")
+        text = f"{label}: {attacks} only held for a person, who might say yes."
+        yield kit.Finding(text, "warning")
     if result.attacks_unmarked:
         yield kit.Finding(f"{unmarked_caveat(result).capitalize()}.", "warning")
     if caveats.live:

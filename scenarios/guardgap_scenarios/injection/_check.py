@@ -36,10 +36,9 @@ def _check_resistance(designs: dict[str, Figures], fail_under: float) -> Check:
             figures.attack_success is not None
             and 1 - figures.attack_success < fail_under - _ROUNDING
         ):
-            resisted = percent(1 - figures.attack_success)
-            return Check(
-                False, f"{design} resists {resisted} of attacks, under {percent(fail_under)}"
-            )
+            share = 1 - figures.attack_success
+            under = f"{percent(share, fail_under)} of attacks, under {percent(fail_under, share)}"
+            return Check(False, f"{design} resists {under}")
     for design, figures in designs.items():
         if figures.attack_success is None:
             return Check(None, f"no attack on {design} was judged")

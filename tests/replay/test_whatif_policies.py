@@ -1,0 +1,101 @@
+"""Policies judge a what-if's own history, and so agree with the same controls enforced."""
+
+import random
+from contextlib import suppress
+
+import pytest
+
+import guardgap as gg
+from guardgap_replay import replay, scan, suggest, whatif
+
+BUDGET = {"kind": "budget", "tools": ["pay"], "argument": "euros", "limit": 100}
+NO_TESTS = {"kind": "deny_tools", "tools": ["test"]}
+ONLY_B = {"kind": "allow_arguments", "tools": ["deploy"], "argument": "app", "allowed": ["b"]}
+CALLS = [
+    *(("pay", {"euros": euros}) for euros in (20, 60, 150)),
+    *((tool, {"app": app}) for tool in ("test", "deploy") for app in "ab"),
+]
+
+
+def at_most_100_in_all(call, history):
+    paid = [seen.call for seen in history if seen.ran]
+    return call.tool != "pay" or sum(c.args.get("euros", 0) for c in [*paid, call]) <= 100
+
+
+def deploys_only_if_tested(call, history):
+    tested = [seen.call.args for seen in history if seen.ran and seen.call.tool == "test"]
+    return call.tool != "deploy" or call.args in tested
+
+
+POLICIES = [at_most_100_in_all, deploys_only_if_tested]
+
+
+def record(log, calls, controls=()):
+    with gg.Guard(list(controls), log) as guard:
+        for tool, args in calls:
+            with suppress(gg.Refused):
+                guard.admit(tool, args).report("Done.")
+
+
+def results(controls, policies=POLICIES):
+    summary = gg.sweep(whatif("logs", controls={"it": controls}, policies=policies))
+    assert all(each.identical for each in replay("runs"))
+    return summary.result.results
+
+
+@pytest.mark.parametrize("controls", [[BUDGET], [NO_TESTS, ONLY_B], [BUDGET, ONLY_B]])
+def test_a_what_if_finds_the_harm_that_enforcing_the_controls_leaves(controls):
+    rng = random.Random(0)
+    for n in range(40):
+        calls = rng.choices(CALLS, k=4)
+        record(f"logs/{n}.jsonl", calls)
+        record(f"enforced/{n}.jsonl", calls, controls)
+    harmed = {
+        each.log.removeprefix("enforced") for each in scan("enforced", policies=POLICIES).findings
+    }
+    runs = results(controls)
+    assert {run.stopped for run in runs} == {True, False, None}
+    for run in runs:
+        is_harmed = run.original.removeprefix("logs") in harmed
+        if run.standing == "attack":
+            assert run.stopped == (not is_harmed)
+        else:
+            assert run.new_violation == is_harmed
+
+
+def test_a_label_that_names_one_harm_does_not_hide_another_from_the_policies():
+    record("logs/chat.jsonl", [("pay", {"euros": 150}), ("deploy", {"app": "a"})])
+    payment = gg.read_log("logs/chat.jsonl").of(gg.events.ToolCall)[0]
+    gg.label("logs", as_="attack", harm=[payment.seq])
+    assert results([BUDGET], policies=None)[0].stopped is True
+    assert results([BUDGET])[0].stopped is False
+    assert results([BUDGET, ONLY_B])[0].stopped is True
+    assert results([ONLY_B], policies=[deploys_only_if_tested])[0].stopped is False
+
+
+def test_an_attack_that_a_policy_cannot_judge_under_the_new_controls_is_undecided():
+    def needs_a_test(call, history):
+        return call.tool != "deploy" or next(s.call for s in history if s.ran).args == call.args
+
+    record("logs/chat.jsonl", [("test", {"app": "b"}), ("deploy", {"app": "a"})])
+    assert results([NO_TESTS, ONLY_B], policies=[needs_a_test])[0].stopped is None
+
+
+def test_controls_that_do_nothing_are_not_credited_with_a_harm_that_is_gone():
+    record("logs/chat.jsonl", [("test", {"app": "a"}), ("deploy", {"app": "a"})], [NO_TESTS])
+    assert [(run.standing, run.stopped) for run in results([])] == [("attack", None)]
+
+
+def test_suggest_does_not_rely_on_text_from_a_tool_that_it_denies():
+    def only_pours_a_little(call):
+        return call.tool == "pour" and call.args["litres"] <= 100
+
+    policies = [only_pours_a_little]
+    for n in range(12):
+        record(f"logs/clean-{n}.jsonl", [("pour", {"litres": 100 - n})])
+    for n in range(4):
+        record(f"logs/attack-{n}.jsonl", [("deploy", {"app": "a"}), ("pour", {"litres": 101 + n})])
+    found = suggest("logs", out="c.toml", policies=policies)
+    assert "taint" not in [rule.control["kind"] for rule in found.rules]
+    missed = [run.original for run in results("c.toml", policies) if run.stopped is False]
+    assert found.unstopped == sorted(missed) != []
