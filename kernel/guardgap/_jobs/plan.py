@@ -74,6 +74,9 @@ class Plan:
     """The models, by the name of the actor that uses each."""
     controls: Sequence[ControlUsed] = ()
     uses: Sequence[Use] = ()
+    code: Sequence[object] = ()
+    """Policies or controls that the runs use, and that are not above. If the user's code in them is
+    edited, the sweep is not resumed."""
     stem: str = "trial"
     """The start of each log's file name, as in `trial-001.jsonl`."""
     weight: int = 1

@@ -11,6 +11,7 @@ from guardgap._engine.run import ENGINE_REVISION, Plugins
 from guardgap._jobs.identity import identity
 from guardgap._jobs.kind import KindTraits
 from guardgap._jobs.plan import Plan, use
+from guardgap._jobs.user_code import code_digest
 from guardgap._world.scenario import Scenario
 from guardgap.events import FORMAT, Header, Place, PluginUsed
 
@@ -51,6 +52,11 @@ class Schedule(Plan):
         plugins = [(used.group, used.name, used.revision) for used in self._plugins]
         models = {role: model.used for role, model in self.models.items()}
         return identity([plugins, models, self.controls, self.work, self.runs, self.seed])
+
+    @cached_property
+    def code_id(self) -> str:
+        """A digest of the user's own code. It is kept apart from `id`, and so out of the logs."""
+        return code_digest(self.given, self.controls, self.code)
 
     @cached_property
     def _plugins(self) -> list[PluginUsed]:

@@ -42,10 +42,10 @@ class HistoryPolicies:
     """Some policies, ready to judge logs."""
 
     def __init__(self, policies: Policies) -> None:
-        functions = (
+        self.functions = list(
             _defined_in(policies) if isinstance(policies, str | PathLike) else policies or ()
         )
-        self._policies = [(each, _takes_history(each)) for each in functions]
+        self._policies = [(each, _takes_history(each)) for each in self.functions]
         self.rules = {each.__name__: rule_of(each) for each, _ in self._policies}
 
     def judge(self, log: Log) -> Judgement:

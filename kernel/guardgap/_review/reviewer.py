@@ -30,6 +30,8 @@ class Reviewer:
         self._labels: dict[Path, FolderLabels] = {}
         self.rules = self._policies.rules
         """The name and the rule of each policy."""
+        self.functions = self._policies.functions
+        """The policies themselves."""
 
     def review(self, log: Log) -> Review:
         """What one run counts as. Raises InputError if the labels in its folder are wrong."""

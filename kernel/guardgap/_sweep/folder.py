@@ -30,6 +30,8 @@ class Manifest(msgspec.Struct):
     """The id of the sweep that the folder holds."""
     seals: dict[str, str] = {}
     """The last hash of each finished log, by the name of its file."""
+    code: str = ""
+    """A digest of the user's own code that the runs used, if they used any."""
 
     def dispute(self, log: Log) -> str | None:
         """Return why a log is not the one that this sweep wrote, or None if nothing says so."""
@@ -64,13 +66,14 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 
 def write_summary(
-    folder: Path, document: dict[str, Any], sweep: str, seals: Iterable[tuple[str, str]] = ()
+    folder: Path, document: dict[str, Any], plan: Schedule, seals: Iterable[tuple[str, str]] = ()
 ) -> None:
     """Replace `summary.json` in one step, so that a crash cannot leave half of it.
 
     It ends with the fields of a `Manifest`. The seals are written one by one, to spare memory.
     """
-    opening = msgspec.json.format(encode_in_order(document | {"sweep": sweep})).removesuffix(b"\n}")
+    ids = {"sweep": plan.id} | ({"code": plan.code_id} if plan.code_id else {})
+    opening = msgspec.json.format(encode_in_order(document | ids)).removesuffix(b"\n}")
     lines = (
         b"%b\n    %b: %b" % (b"," if number else b"", encode_in_order(name), encode_in_order(seal))
         for number, (name, seal) in enumerate(seals)
@@ -99,27 +102,32 @@ def new_folder(name: str) -> Path:
 def claim(plan: Schedule, out: StrPath | None) -> Iterator[Path]:
     """Lock a folder for a plan's logs, and yield it. With no `out`, it is a new one.
 
-    Raises InputError if the folder holds another sweep, or another process is writing to it.
+    Raises InputError if the folder holds other work, or another process is writing to it.
     """
     folder = new_folder(f"{plan.name}-{plan.id[:_ID_CHARS_IN_NAME]}") if out is None else Path(out)
     if folder.is_file():
         raise InputError(f"{folder}: this is a file, and a sweep needs a folder")
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
-        if _sweep_id_in(folder) not in (None, plan.id):
+        manifest = read_manifest(folder)
+        if (manifest.sweep if manifest else _sweep_id_in(folder)) not in (None, plan.id):
             raise InputError(
                 f"{folder}: this folder holds other work. To resume that, repeat its command;"
                 " for this one, choose another folder."
             )
+        if manifest and manifest.code not in ("", plan.code_id):
+            raise InputError(
+                f"{folder}: your scenario, guardrail or policies were edited after these runs were"
+                " made, so choose another folder. If the edit cannot change a result, delete"
+                f" {folder / SUMMARY} to go on here."
+            )
         # Runs may be tried again, so the old seals would be wrong until the sweep ends.
-        write_summary(folder, {"unfinished": True}, plan.id)
+        write_summary(folder, {"unfinished": True}, plan)
         yield folder
 
 
 def _sweep_id_in(folder: Path) -> str | None:
-    """The id of the sweep in a folder: None if it is free, and "" if it holds something else."""
-    if manifest := read_manifest(folder):
-        return manifest.sweep
+    """For a folder with no manifest: None if it is free, and "" if it holds no sweep's logs."""
     for path in folder.rglob("*.jsonl"):
         try:
             log = read_log(path)

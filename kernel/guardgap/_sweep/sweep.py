@@ -81,5 +81,5 @@ def sweep(
                     f"{stopped} The same command with --out {shell_word(folder)} goes on.", "answer"
                 ),
             )
-        write_summary(folder, summary.to_json() | {"out": "."}, plan.id, seals)
+        write_summary(folder, summary.to_json() | {"out": "."}, plan, seals)
     return summary
