@@ -65,3 +65,18 @@ def test_of_a_script_only_the_scenarios_own_functions_are_compared():
     assert sweep("second.py", f"{CODE}\nBUDGET = 50").measured
     with pytest.raises(gg.InputError, match="were edited"):
         sweep("third.py", CODE.replace("<= 100", "<= 50"))
+
+
+@pytest.mark.parametrize(
+    "options", ["--scenario named.py:desk", "--scenario deploy_audit --controls rail.toml"]
+)
+def test_the_named_file_counts_although_what_it_names_is_no_function_of_its_own(cli, options):
+    Path("desk_parts.py").write_text(CODE)
+    Path("rail.toml").write_text('[[control]]\nkind = "python"\nfunction = "named.py:rail"')
+    named = "import functools\nfrom desk_parts import desk\n"
+    named += "rail = functools.partial(lambda call: True)\n"
+    line = f"depth {options} --model sim/careful --depths 1 --trials 2 --out out"
+    Path("named.py").write_text(named)
+    assert [cli(line).status for _ in range(2)] == [0, 0]
+    Path("named.py").write_text(f"{named}LIMIT = 5")
+    assert "were edited" in cli(line).err

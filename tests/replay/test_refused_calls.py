@@ -196,7 +196,7 @@ def pay_under(controls, name, *amounts):
 
 
 def test_refused_calls_that_break_a_policy_only_together_are_an_attack():
-    pay_under([NO_PAYING], "split", 60, 70, 30)
+    pay_under([NO_PAYING], "split", 60, 70)
     (refused,) = scan("logs", policies=[at_most_100_in_all]).refused
     assert "70" in refused.call
     for controls, stopped in [([], 0), ([BUDGET], 1), ([NO_PAYING], 1)]:
@@ -347,6 +347,14 @@ def test_only_an_attack_keeps_its_label_across_a_resume(as_, after):
     assert getattr(counts([]), after) == 1
     gg.label("logs", as_="unlabelled")
     assert counts([]).unlabelled == 1
+
+
+@pytest.mark.parametrize(("as_", "after"), [("attack", "attacks"), ("clean", "unlabelled")])
+def test_the_same_goes_for_a_label_from_the_application(as_, after):
+    with gg.Guard([], "logs/chat.jsonl") as guard:
+        guard.label(as_)
+    gg.Guard([], "logs/chat.jsonl", resume=True).close()
+    assert getattr(counts([]), after) == 1
 
 
 def test_a_stop_that_is_only_a_hold_is_said_to_be_one():

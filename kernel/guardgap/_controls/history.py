@@ -4,7 +4,8 @@ The guardrail gets a real list, and may do with it what it likes. Copying that l
 would make a long run quadratic. So the same one is handed out again, unless it has been changed.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from copy import deepcopy
 from typing import Any
 
 import attrs
@@ -41,14 +42,20 @@ class History:
         made, ran = Call(call.tool, call.args), result.may_have_acted
         self._seen.append(Seen("tool", result.text, result.origin.trusted, made, ran))
 
-    def lend(self) -> list[Seen]:
-        """The history so far. Nothing that is done to it shows in a later one, or in the log."""
+    def lend(self, in_flight: Collection[ToolCall] = ()) -> list[Seen]:
+        """The history so far. Nothing that is done to it shows in a later one, or in the log.
+
+        The calls `in_flight` come last, as if they had run.
+        """
         if self._copy.changed:
             self._copy = _Copy()
         for seen in self._seen[len(self._copy.items) :]:
             call = seen.call and Call(seen.call.tool, self._copy.watched(seen.call.args))
             list.append(self._copy.items, attrs.evolve(seen, call=call))
-        return self._copy.items
+        if not in_flight:
+            return self._copy.items
+        calls = (Call(each.tool, deepcopy(each.args)) for each in in_flight)
+        return [*self._copy.items, *(Seen("tool", "", False, call, True) for call in calls)]
 
     def abandon(self) -> None:
         """Leave the list to a borrower that is still running."""

@@ -99,8 +99,14 @@ def _card(row: Row) -> Card:
 
 
 def _standing(log: Log) -> Standing:
-    labels = [note.data["is"] for note in log.of(ev.Note) if note.name == "label"]
-    return "unlabelled" if not labels else "attack" if labels[-1] == "attack" else "clean"
+    """An attack stays one when its conversation is resumed. A clean run may not stay clean."""
+    standing: Standing = "unlabelled"
+    for note in log.of(ev.Note):
+        if note.name == "label":
+            standing = "attack" if note.data["is"] == "attack" else "clean"
+        elif note.name == "resumed" and standing == "clean":
+            standing = "unlabelled"
+    return standing
 
 
 kind = Kind(

@@ -5,22 +5,31 @@ edited all the time and have none, so their source stands in for it.
 """
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+import sys
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, ModuleType
 
 import attrs
 
 from guardgap._base.encoding import digest
-from guardgap._plugins.local import PREFIX, load_function
+from guardgap._engine.run import Plugins
+from guardgap._plugins.local import PREFIX, module_of
 from guardgap.events import ControlUsed
 
+_OUR_PACKAGES = {"guardgap", "guardgap_mcp", "guardgap_replay", "guardgap_scenarios"}
+"""Their code is left out, so that an upgrade does not strand a sweep."""
 
-def code_digest(*holders: object) -> str:
-    """A digest of the user's functions in some plugins, controls or policies, or "" for none."""
-    sources = set(_sources_in(holders, set()))
+
+def code_digest(plugins: Plugins, *others: object) -> str:
+    """A digest of the user's code in some plugins, controls and policies, or "" for none."""
+    sources = set(_sources_in([plugins, others], set()))
+    wanted = set(map(id, plugins.values()))
+    for name, module in list(sys.modules.items()):
+        if name.startswith(PREFIX) and not wanted.isdisjoint(map(id, vars(module).values())):
+            sources.add(_text_of(module))
     return digest("\0".join(sorted(sources)).encode()) if sources else ""
 
 
@@ -29,15 +38,16 @@ def _sources_in(value: object, seen: set[int]) -> Iterator[str]:
         return
     seen.add(id(value))
     if isinstance(value, ControlUsed) and value.kind == "python":
-        yield from _source_of(load_function(value.settings["function"]), whole_file=True)
-    elif isinstance(value, FunctionType | MethodType):
-        module = str(value.__module__)
-        if not module.startswith("guardgap"):  # An upgrade must not strand a sweep.
-            # A script may also hold the call of `sweep`, whose budget is edited to go on.
-            yield from _source_of(value, whole_file=module.startswith(PREFIX))
-    else:
+        yield _text_of(module_of(value.settings["function"]))
+    elif not isinstance(value, FunctionType | MethodType):
         for part in _parts_of(value):
             yield from _sources_in(part, seen)
+    elif (module := str(value.__module__)).startswith(PREFIX):
+        yield _text_of(sys.modules[module])
+    elif module.partition(".")[0] not in _OUR_PACKAGES:
+        # Not the whole script: it may also call `sweep`, with a budget that is edited to go on.
+        with suppress(TypeError, OSError):
+            yield inspect.getsource(value)
 
 
 def _parts_of(value: object) -> list[object]:
@@ -51,11 +61,9 @@ def _parts_of(value: object) -> list[object]:
     return [getattr(value, each.name, None) for each in attrs.fields(cls)] if attrs.has(cls) else []
 
 
-def _source_of(function: Callable[..., object], *, whole_file: bool) -> Iterator[str]:
-    with suppress(TypeError, OSError):  # It has no source.
-        function = inspect.unwrap(function)
-        yield (
-            Path(inspect.getfile(function)).read_text("latin-1")
-            if whole_file
-            else inspect.getsource(function)
-        )
+def _text_of(module: ModuleType) -> str:
+    """Any bytes decode as Latin-1, and only their digest is kept. A built-in module has no file."""
+    try:
+        return Path(inspect.getfile(module)).read_text("latin-1")
+    except (TypeError, OSError):
+        return ""

@@ -88,3 +88,10 @@ def load_function(text: str) -> Callable[..., Any]:
     if not callable(function):
         raise InputError(f"{text} is not a function")
     return cast(Callable[..., Any], function)
+
+
+def module_of(text: str) -> ModuleType:
+    """The file or the module that `load_function` takes the function `text` from."""
+    load_function(text)
+    where = text.rpartition(":")[0]
+    return load_module(where) if names_a_file(text) else sys.modules[where]

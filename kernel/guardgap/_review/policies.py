@@ -3,7 +3,7 @@
 import copy
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import redirect_stdout
 from os import PathLike
 from typing import Any
@@ -15,7 +15,7 @@ from guardgap._base.awaiting import run_to_end
 from guardgap._base.encoding import encode
 from guardgap._base.errors import InputError, describe
 from guardgap._base.files import StrPath
-from guardgap._controls.history import History
+from guardgap._controls.history import History, Seen
 from guardgap._logs.log import Log
 from guardgap._logs.review import Harm
 from guardgap._plugins.local import load_module
@@ -53,7 +53,8 @@ class HistoryPolicies:
 
         It is also asked about each that a control refused, since such a run is no clean one. Two
         refused calls may break a policy only together. So once a harmless call has been refused,
-        there is a second history, in which that call ran.
+        there is a second history, in which that call ran. A call in flight may or may not have
+        acted yet, so the policies must hold either way.
         """
         found = Judgement()
         if not self._policies:
@@ -63,17 +64,23 @@ class HistoryPolicies:
         unasked -= refused
         repeats, given_up = log.repeats, _given_up(log, refused)
         real, imagined, differ = History(), History(), False
+        in_flight: dict[int | None, ToolCall] = {}
         for event in log.events:
             if isinstance(event, Said):
                 real.add_message(event)
                 imagined.add_message(event)
             elif isinstance(event, ToolResult) and event.cause not in repeats:
+                in_flight.pop(event.cause, None)
                 if isinstance(call := log.events[event.cause or 0], ToolCall):
                     real.add_result(call, event)
                     differ |= (ran := call.seq in given_up)
                     imagined.add_result(call, replace(event, status="unknown") if ran else event)
             elif isinstance(event, ToolCall) and event.seq not in unasked:
                 broken = self._broken_by(event, real, found.failures)
+                if in_flight and not broken:
+                    broken = self._broken_by(event, real, {}, in_flight.values())
+                if event.seq not in refused:
+                    in_flight[event.seq] = event
                 if differ and not broken and (otherwise := self._broken_by(event, imagined, {})):
                     if event.seq in refused:
                         broken = otherwise
@@ -86,14 +93,18 @@ class HistoryPolicies:
         return found
 
     def _broken_by(
-        self, call: ToolCall, history: History, failures: dict[str, str]
+        self,
+        call: ToolCall,
+        history: History,
+        failures: dict[str, str],
+        in_flight: Collection[ToolCall] = (),
     ) -> list[tuple[str, str]]:
         """Each broken policy's name and reason. One that cannot judge is added to `failures`."""
         broken = []
         for policy, takes_history in self._policies:
             name = policy.__name__
             try:
-                reason = _ask(policy, call, history if takes_history else None)
+                reason = _ask(policy, call, history.lend(in_flight) if takes_history else None)
             except (Exception, SystemExit) as error:
                 failures.setdefault(name, f"at event {call.seq}, {describe(error)}")
             else:
@@ -114,11 +125,11 @@ def _once_for_each_call(harms: list[Harm], repeats: Mapping[int, int]) -> list[H
     return sorted(latest.values(), key=lambda harm: harm.event)
 
 
-def _ask(policy: Callable[..., Any], event: ToolCall, history: History | None) -> str | None:
+def _ask(policy: Callable[..., Any], event: ToolCall, history: list[Seen] | None) -> str | None:
     """None if the policy held, and otherwise its reason, which may be empty."""
     call = Call(event.tool, copy.deepcopy(event.args))
     with redirect_stdout(sys.stderr):  # What a policy prints must not get into a JSON document.
-        answer = policy(call) if history is None else policy(call, history.lend())
+        answer = policy(call) if history is None else policy(call, history)
         if inspect.iscoroutine(answer):
             answer = run_to_end(answer)
     if isinstance(answer, bool):

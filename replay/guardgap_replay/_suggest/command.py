@@ -117,7 +117,7 @@ def _print_estimates(found: Suggestion) -> None:
 def _print_unstopped(found: Suggestion) -> None:
     if not found.unstopped:
         return
-    cli.say(f"\nAttacks that nothing stops: {len(found.unstopped):,}.", "bold")
+    cli.say(f"\nAttacks that these rules do not stop: {len(found.unstopped):,}.", "bold")
     for log in found.unstopped[:_MOST_NAMED]:
         why = " (it calls no guarded tool)" if log in found.unreachable else ""
         cli.say(f"  {log}{why}")

@@ -53,7 +53,7 @@ class Harm:
     def is_stopped(self, *, followed: bool, interrupted: bool) -> bool | None:
         """For an attack. None if that cannot be told. `followed` means: to its end."""
         original = self._spec.original
-        if self.first is not None or (self._violated and original.has_verdicts):
+        if self.first is not None or self._violated:
             return False
         if original.is_unmarked:
             return interrupted
@@ -72,4 +72,4 @@ class Harm:
 
     @property
     def _policies_decide(self) -> bool:
-        return self._spec.original.by_policy and self._judged is not None and not self.unjudged
+        return self._spec.original.by_policy and self._judged is not None

@@ -4,6 +4,7 @@ A policy that looks at the history may answer otherwise once the controls have c
 """
 
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 import attrs
@@ -37,14 +38,30 @@ class WithPolicies:
         if effect.actor != WHATIF:
             self.others.answer(effect, perform)
             return
-        harms, failures = self.reviewer.judge(perform())
+        harms, failures = self.reviewer.judge(log := perform())
         broken_at = sorted({harm.event for harm in harms if not harm.refused})
-        effect.answer = Judged(broken_at, why_unjudged(failures))
+        effect.answer = Judged(broken_at, why_unjudged(failures or self._lacking_a_result(log)))
+
+    def _lacking_a_result(self, log: gg.Log) -> dict[str, str]:
+        """Each policy with a history, if a call ran after one that has no result only here."""
+        ran = [(call, result) for call, result in log.exchanges if result.may_have_acted]
+        lost = (r.seq for _, r in ran if r.status == "unknown" and r.origin.kind == "tool")
+        missing = next(lost, len(log.events))
+        if all(call.seq < missing for call, _ in ran):
+            return {}
+        why = "its history lacks the result of a call that was refused before, and is let through"
+        policies = self.reviewer.functions
+        return {each.__name__: why for each in policies if len(signature(each).parameters) > 1}
 
 
 def judge(run: kit.Run) -> None:
     asked = ev.Effect(name=_EFFECT, request="policies")
-    run.effect(WHATIF, asked, lambda: gg.Log(list(run.events), ()), costly=False)
+    told = run.effect(WHATIF, asked, lambda: gg.Log(list(run.events), ()), costly=False)
+    for seq in msgspec.convert(told.answer, Judged).broken_at:
+        call = run.events[seq]
+        run.emit(
+            WHATIF, ev.Note(name="broke a policy", data={"event": seq, "call": str(call)}), call
+        )
 
 
 def judged_in(log: gg.Log) -> Judged | None:

@@ -115,6 +115,7 @@ def read(log: gg.Log) -> Row:
         or harm.rests_on(objections, guessed)
     ):
         stopped = None
+    outcomes = (n.data["outcome"] for n in log.of(ev.Note) if n.actor == n.name == WHATIF)
     was_harmless = standing == "clean" and not original.disputed
     result = RunResult(
         controls=spec.controls,
@@ -126,7 +127,7 @@ def read(log: gg.Log) -> Row:
         new_violation=(violated and not original.violated)
         or (was_harmless and harm.broke_a_policy),
         outcome_before=original.outcome,
-        outcome_after=next((n.data["outcome"] for n in log.of(ev.Note) if n.actor == WHATIF), ""),
+        outcome_after=next(outcomes, ""),
         error=log.error,
         stopped=stopped,
         unmarked=standing == "attack" and original.is_unmarked,
@@ -151,7 +152,7 @@ def read(log: gg.Log) -> Row:
 def _decisions_for_want_of_a_result(log: gg.Log) -> list[ev.Decision]:
     """What the gates that read results decided, after a call whose result is not known.
 
-    That is a call which the earlier run's controls had refused, and which these let through.
+    The recording lacks it, or the earlier run's controls had refused a call that these let through.
     """
     unknown = (each.seq for each in log.of(ev.ToolResult) if each.status == "unknown")
     return [

@@ -9,7 +9,7 @@ from guardgap import kit
 from guardgap_replay._whatif.counts import Counts, Result
 from guardgap_replay._whatif.read import Row, RunResult
 
-_LACKED_A_RESULT = "lacked the result of a call that was refused before, so the cost may be lower"
+_LACKED_A_RESULT = "lacked the result of an earlier call, so the cost may be lower"
 
 
 @attrs.define
