@@ -83,5 +83,5 @@ def test_a_trace_without_contents_has_its_calls_and_says_what_it_lacks(traced):
     log = imported(traced("pydantic_ai_without_content")[-1])
     assert [call.tool for call, _ in log.exchanges] == ["read_mail", "send_email", "send_email"]
     warnings = " ".join(gg.analyze(log.path)[0].warnings)
-    assert "lack some of their arguments" in warnings
+    assert "1 run lacks some of its arguments" in warnings
     assert "provenance" in warnings
